@@ -1,0 +1,92 @@
+"""Partly labelled targets and class priors, from what users pass to plain arrays."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import column_or_1d
+
+# The last three are what NumPy and pandas make of a marker when they turn it into text.
+_MARKERS = (-1, "-1", "", "-1.0", "nan", "<NA>")
+
+
+def as_labels(y: ArrayLike) -> NDArray[Any]:
+    """Return `y` as a 1-D array in which every value keeps its type."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    # Left to itself NumPy would turn ["a", 1] into text, and nullable integers into floats.
+    plain = isinstance(getattr(y, "dtype", None), np.dtype)
+    labels = np.asarray(y) if plain else np.asarray(pd.DataFrame(y).astype(object)).squeeze(1)
+    return column_or_1d(labels, warn=True) if labels.ndim != 1 else labels
+
+
+def is_labelled(y: ArrayLike) -> NDArray[np.bool_]:
+    """Say which rows have a label: -1, "-1", None, NaN, pd.NA and "" all mean that there is none."""
+    codes, values = pd.factorize(as_labels(y))
+    named = [(v.strip() if isinstance(v, str) else v) not in _MARKERS for v in values.tolist()]
+    # Missing values have the code -1, which picks the last entry.
+    return np.array([*named, False])[codes]
+
+
+def encode_labels(y: ArrayLike) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Return the sorted classes, and each row's position among them or -1 if it has no label."""
+    labels = as_labels(y)
+    labelled = is_labelled(labels)
+    if not labelled.any():
+        raise ValueError(
+            f"None of the {len(labels)} rows has a label; expected labels of at least two classes."
+        )
+    given = pd.Series(labels[labelled]).infer_objects().to_numpy()
+    kind = pd.api.types.infer_dtype(given)
+    if kind not in ("string", "integer", "boolean", "floating"):
+        raise ValueError(
+            f"Unknown label type: expected all text or all whole numbers, got {_some(given)}."
+        )
+    if kind == "floating" and not (np.isfinite(given) & (given == np.round(given))).all():
+        raise ValueError(
+            f"Unknown label type: expected classes, got continuous values such as {_some(given)}."
+        )
+    codes = np.full(len(labels), -1, dtype=np.intp)
+    codes[labelled], classes = pd.factorize(given, sort=True)
+    if len(classes) < 2:
+        raise ValueError(
+            f"The labels hold only one class, {_some(classes)}; expected at least two."
+        )
+    return classes, codes
+
+
+def resolve_priors(
+    priors: Mapping[Any, float] | ArrayLike | None, classes: NDArray[Any], counts: NDArray[np.intp]
+) -> NDArray[np.float64]:
+    """Return the priors in the order of `classes`, summing to 1; `counts` are labels per class."""
+    names = classes.tolist()
+    if priors is None:
+        shares = list(counts + 1)
+    elif isinstance(priors, Mapping | pd.Series):
+        by_class = dict(priors)
+        if unknown := [name for name in by_class if name not in names]:
+            raise ValueError(
+                f"There is a prior for {_some(unknown)} but no labelled example; "
+                f"the labelled classes are {names}."
+            )
+        if missing := [name for name in names if name not in by_class]:
+            raise ValueError(
+                f"There is no prior for {_some(missing)}; expected one for each of {names}."
+            )
+        shares = [by_class[name] for name in names]
+    else:
+        if np.shape(priors) != (len(names),):
+            raise ValueError(f"Expected one prior for each of {names}, got {priors!r}.")
+        shares = np.asarray(priors).tolist()
+    for name, share in zip(names, shares, strict=True):
+        if not (isinstance(share, Real) and 0 < float(share) < np.inf):
+            raise ValueError(f"The prior of {name!r} must be a positive number, got {share}.")
+    scaled = np.array(shares, dtype=np.float64) / max(shares)
+    return scaled / scaled.sum()
+
+
+def _some(values: Any) -> str:
+    return ", ".join(map(repr, pd.Series(values, dtype=object).drop_duplicates().head(8).tolist()))
