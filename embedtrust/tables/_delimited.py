@@ -1,0 +1,170 @@
+"""Delimited text. The layout is found from a few lines at each end, and pandas reads the rest."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Collection
+from itertools import chain, islice
+from pathlib import Path
+
+import pandas as pd
+
+from embedtrust.tables import _layout
+from embedtrust.tables._cells import MISSING, find_decimal_mark, fold, some
+from embedtrust.tables._table import Dialect, Table, may_hold_ids
+
+_HEAD_LINES = 200
+_TAIL_LINES = 50
+# Wide tables need no more evidence than this many characters give.
+_SAMPLE_SIZE = 50_000
+# pandas' quick parser can be off in the last bit, which is enough to change a UMAP. The exact one
+# takes twice as long, so it is used where nobody can feel that.
+_EXACT_SIZE = 8_000_000
+
+
+def parse_delimited(
+    text: str,
+    path: Path,
+    dialect: Dialect,
+    text_columns: Collection[str],
+    expected: Collection[str],
+) -> Table:
+    """Return the table in `text`, whose lines end in a line feed."""
+    if "\0" in text:
+        raise ValueError(
+            f"{path} is not text in this encoding; if it is a table, "
+            f"pass {dialect.option('encoding')}, such as utf-16."
+        )
+    try:
+        return _parse(text, path, dialect, text_columns, expected)
+    except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        cause = str(error).removeprefix("Error tokenizing data. C error: ").strip().rstrip(".")
+        raise ValueError(
+            f"{path} is not an even table: {cause}. Look for a stray separator or quote, "
+            f"or pass {dialect.option('separator')} or {dialect.option('header-line')}."
+        ) from error
+
+
+def _parse(
+    text: str,
+    path: Path,
+    dialect: Dialect,
+    text_columns: Collection[str],
+    expected: Collection[str],
+) -> Table:
+    lines = _first_lines(text, dialect.header_line or 0)
+    separator = dialect.separator or _layout.find_separator(lines)
+    rows = _layout.split_lines(lines, separator)
+    if not any(map(any, rows)):
+        raise ValueError(f"{path} is empty; expected a header, then rows.")
+    header = _header_position(rows, path, dialect, [*text_columns, *expected])
+    first = next((i for i in range(header + 1, len(rows)) if any(rows[i])), len(rows))
+    start = sum(len(line) + 1 for line in lines[:first])
+
+    tail = _last_lines(text, start)
+    n_footer = _layout.count_footer(_layout.split_lines(tail, separator), rows[first:])
+    footer = tail[len(tail) - n_footer :]
+    end = len(text) - sum(len(line) + 1 for line in footer)
+    if end <= start:
+        raise ValueError(f"{path} has no rows of data; expected a header, then rows.")
+    body = rows[first : first + text.count("\n", start, min(end, sum(map(len, lines)))) + 1]
+
+    names = _column_names(rows[header] if header >= 0 else None, body)
+    decimal = dialect.decimal or find_decimal_mark(chain.from_iterable(body))
+    verbatim = set(map(fold, text_columns))
+    is_text = [fold(name) in verbatim or may_hold_ids(name) for name in names]
+    # Empty lines stand in for the title, so that pandas' messages count lines rightly.
+    data = "\n" * first + text[start:end]
+    frame = _read_rows(data, separator, decimal, is_text)
+    if _may_have_blank_rows(frame):
+        # Only the text can tell ",,," from "NaN,NaN,NaN", which is a row with missing values.
+        data = re.sub(rf'(?m)^(?:[{re.escape(separator)} \t]|"")+$', "", data)
+        frame = _read_rows(data, separator, decimal, is_text)
+    notes = [
+        f"{path.name}: passed over the {part} {some(map(_quoted, skipped), 3)}."
+        for part, around in (("title", lines[: max(header, 0)]), ("footer", footer))
+        if (skipped := [line for line in (s.strip(separator + " ") for s in around) if line])
+    ]
+    return Table(path, frame.set_axis(names, axis=1), dialect, decimal, notes=notes)
+
+
+def _read_rows(data: str, separator: str, decimal: str, is_text: list[bool]) -> pd.DataFrame:
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        # A column with a word far down comes back as numbers and text, which Table.numbers reads.
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        return pd.read_csv(
+            io.BytesIO(data.encode()),
+            sep=separator,
+            decimal=decimal,
+            names=range(len(is_text)),
+            index_col=False,
+            skipinitialspace=True,
+            dtype={j: object for j, as_is in enumerate(is_text) if as_is},
+            na_values={j: {""} if as_is else MISSING for j, as_is in enumerate(is_text)},
+            keep_default_na=False,
+            float_precision="round_trip" if len(data) < _EXACT_SIZE else None,
+        )
+
+
+def _first_lines(text: str, skipped: int) -> list[str]:
+    lines: list[str] = []
+    for line in islice(re.finditer(r"(.*)(?:\n|\Z)", text), skipped + _HEAD_LINES):
+        if line.start() > _SAMPLE_SIZE and len(lines) > skipped + 20:
+            break
+        lines.append(line[1])
+    return lines
+
+
+def _last_lines(text: str, start: int) -> list[str]:
+    cut = text.rfind("\n", start, max(start, len(text) - _SAMPLE_SIZE))
+    return text[max(start, cut + 1) :].split("\n")[-_TAIL_LINES:]
+
+
+def _header_position(
+    rows: list[_layout.Row], path: Path, dialect: Dialect, expected: Collection[str]
+) -> int:
+    """Return the header's position among the lines, or -1 if the file has none."""
+    option = dialect.option("header-line")
+    if dialect.header_line is not None:
+        if dialect.header_line > len(rows):
+            raise ValueError(f"{option} is {dialect.header_line}, past the end of {path}.")
+        return dialect.header_line - 1
+    header = _layout.find_header(rows, expected)
+    if header is None:
+        raise ValueError(
+            f"{path} seems to start with numbers where the column names should be. Pass "
+            f"{option} N if line N holds the names, or {option} 0 if there are none."
+        )
+    return header
+
+
+def _column_names(header: _layout.Row | None, body: list[_layout.Row]) -> list[str]:
+    width = _layout.usual_width(body)[0]
+    if header is None:
+        return numbered_columns(width)
+    names = [name.lstrip("# ") or name if j == 0 else name for j, name in enumerate(header)]
+    if width <= len(names):
+        return names or [""]
+    if not any(any(row[len(names) :]) for row in body):
+        return names + [""] * (width - len(names))
+    # R writes no name above its row names. They are distinct, and every row has one.
+    row_names = [row[0] for row in body if len(row) == len(names) + 1]
+    if len(set(row_names)) == sum(map(any, body)):
+        return ["", *names]
+    raise csv.Error(f"the header has {len(names)} cells but most rows have {width}")
+
+
+def numbered_columns(count: int) -> list[str]:
+    """Return names for columns that have none."""
+    return [f"column{j + 1}" for j in range(count)]
+
+
+def _may_have_blank_rows(frame: pd.DataFrame) -> bool:
+    # A column with no gap settles it, and the first one usually has none.
+    return all(column.isna().any() for _, column in frame.items())
+
+
+def _quoted(line: str) -> str:
+    return repr(line if len(line) <= 60 else line[:57] + "...")
