@@ -1,0 +1,39 @@
+"""The colours and shapes that the figures and the report share.
+
+Nothing rests on hue alone: the flags differ in lightness and shape, and both colour scales
+change steadily in lightness.
+"""
+
+from matplotlib import colormaps
+from matplotlib.colors import LinearSegmentedColormap
+
+INK = "#1c2430"
+MUTED = "#8a929c"
+
+# In drawing order, so that the few dubious rows are never buried.
+FLAG_COLORS = {"trustworthy": "#5b9fd0", "intermediate": "#f2b632", "dubious": "#a50f15"}
+FLAG_MARKERS = {"trustworthy": "o", "intermediate": "s", "dubious": "X"}
+
+SCORE_COLOR = "#1f6aa5"
+LOCAL_SCORE_COLOR = "#d9820b"
+UNREACHED_COLOR = "#f2b632"
+
+SCORE_COLORMAP = LinearSegmentedColormap.from_list(
+    "score", colormaps["viridis"]([step / 17 for step in range(17)])
+)
+PROBABILITY_COLORMAP = LinearSegmentedColormap.from_list(
+    "probability", ["#dfe2e5", "#86c9bc", "#2590be", "#24479b", "#081d58"]
+)
+
+# Okabe and Ito's colours, then two of Paul Tol's. With more classes they recur in other shapes.
+CLASS_COLORS = [
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#56b4e9",
+    "#d55e00",
+    "#332288",
+    "#c9bd1f",
+    "#661100",
+]

@@ -1,0 +1,226 @@
+"""Scores against the null, beside the map coloured by flag."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from embedtrust.plot._known_examples import mark_known_examples
+from embedtrust.plot._layout import PAGE_WIDTH, legend_below, make_panels, style_axes, swatch
+from embedtrust.plot._maps import MapView, check_flags, one_per_row
+from embedtrust.plot._palette import (
+    FLAG_COLORS,
+    FLAG_MARKERS,
+    INK,
+    MUTED,
+    SCORE_COLOR,
+    SCORE_COLORMAP,
+)
+
+if TYPE_CHECKING:
+    from embedtrust._reliability import EmbeddingReliability
+
+
+class ReliabilityDisplay:
+    """Histograms of real and null scores, and the map coloured by flag.
+
+    Use :meth:`from_estimator` to draw it from a fitted
+    :class:`~embedtrust.EmbeddingReliability`. Without flags, the map is coloured by score.
+
+    Parameters
+    ----------
+    embedding : array-like of shape (n_rows, n_dimensions)
+        The map. Rows with NaN coordinates are counted in the legend and not drawn.
+    scores : array-like of shape (n_rows,)
+        The reliability scores.
+    null_scores : array-like, optional
+        The pooled scores of the shuffled copies.
+    thresholds : (float, float), optional
+        The scores below which a row is dubious, and above which it is trustworthy.
+    flags : array-like of shape (n_rows,), optional
+        ``"trustworthy"``, ``"intermediate"`` or ``"dubious"`` for each row.
+    labels : array-like of shape (n_rows,), optional
+        Known classes, with unlabelled rows marked as for the propagation. Up to 100 labelled
+        rows are outlined, one shape a class; with more, each class gets a number at its middle.
+    new : array-like of shape (n_new, n_dimensions), optional
+        The coordinates of new rows, drawn as stars.
+    axes : (int, int), default=(0, 1)
+        The dimensions of the map to draw, across and up.
+
+    Attributes
+    ----------
+    figure_ : matplotlib.figure.Figure
+        The figure, after :meth:`plot`.
+    axes_ : ndarray of matplotlib.axes.Axes
+        The histogram's panel and the map's.
+    """
+
+    def __init__(
+        self,
+        embedding: ArrayLike,
+        scores: ArrayLike,
+        *,
+        null_scores: ArrayLike | None = None,
+        thresholds: tuple[float, float] | None = None,
+        flags: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
+        new: ArrayLike | None = None,
+        axes: tuple[int, int] = (0, 1),
+    ) -> None:
+        self.embedding = embedding
+        self.scores = scores
+        self.null_scores = null_scores
+        self.thresholds = thresholds
+        self.flags = flags
+        self.labels = labels
+        self.new = new
+        self.axes = axes
+
+    @classmethod
+    def from_estimator(
+        cls,
+        reliability: "EmbeddingReliability",
+        *,
+        labels: ArrayLike | None = None,
+        new: ArrayLike | None = None,
+        axes: tuple[int, int] = (0, 1),
+        ax: Axes | Sequence[Axes] | None = None,
+    ) -> Self:
+        """Draw the figure for a fitted estimator.
+
+        Parameters
+        ----------
+        reliability : EmbeddingReliability
+            Fitted, with or without a null.
+        labels, new, axes
+            As for the class. ``reliability.transform(X_new)`` gives ``new``.
+        ax : Axes or pair of Axes, optional
+            As for :meth:`plot`.
+
+        Returns
+        -------
+        ReliabilityDisplay
+        """
+        check_is_fitted(reliability)
+        return cls(
+            reliability.embedding_,
+            reliability.scores_,
+            null_scores=getattr(reliability, "null_scores_", None),
+            thresholds=getattr(reliability, "thresholds_", None),
+            flags=getattr(reliability, "flags_", None),
+            labels=labels,
+            new=new,
+            axes=axes,
+        ).plot(ax=ax)
+
+    def plot(self, ax: Axes | Sequence[Axes] | None = None) -> Self:
+        """Draw both panels.
+
+        Parameters
+        ----------
+        ax : Axes or pair of Axes, optional
+            Two Axes take the histogram and the map. One is divided in two. By default a new
+            figure is made.
+
+        Returns
+        -------
+        ReliabilityDisplay
+        """
+        view = MapView(self.embedding, self.new, self.axes)
+        n_rows = len(view.points)
+        scores = one_per_row(self.scores, n_rows, "scores", float)
+        flags = None if self.flags is None else check_flags(self.flags, n_rows, "flags")
+        labels = None if self.labels is None else one_per_row(self.labels, n_rows, "labels", object)
+
+        histogram, panel = make_panels(ax, 2, columns=2, size=(PAGE_WIDTH, 3.7))
+        draw_histogram(histogram, scores, self.null_scores, self.thresholds)
+        entries = (
+            _draw_scores(panel, view, scores) if flags is None else _draw_flags(panel, view, flags)
+        )
+        if len(view.new):
+            view.star_new_rows(panel, INK)
+        entries += view.legend_entries(star=INK)
+        if labels is not None:
+            entries += mark_known_examples(panel, view.points, labels)
+        style_axes(panel, *view.axis_labels)
+        panel.locator_params(nbins=5, steps=[1, 2, 5, 10])
+        if entries:
+            legend_below(panel, entries, columns=2)
+
+        self.axes_ = np.array([histogram, panel])
+        self.figure_ = panel.get_figure(root=True)
+        if ax is None and self.figure_ is not None:
+            # A long legend lengthens the figure instead of flattening the panels.
+            lines = sum(label.count("\n") + 1 for _, label in entries) / 2
+            self.figure_.set_figheight(3.3 + 0.16 * max(lines, 2))
+        return self
+
+
+def draw_histogram(
+    ax: Axes,
+    scores: np.ndarray,
+    null_scores: ArrayLike | None = None,
+    thresholds: tuple[float, float] | None = None,
+    *,
+    xlabel: str = "Reliability score",
+) -> None:
+    """Draw the scores and any null on common bins, each as a share of its own total."""
+    null = np.ravel(np.asarray([] if null_scores is None else null_scores, dtype=float))
+
+    edges = np.linspace(*score_limits(np.concatenate([scores, null])), 61)
+
+    def shares(values: np.ndarray) -> np.ndarray:
+        return np.histogram(np.minimum(values, 1), edges)[0] / len(values)
+
+    entries: list[tuple[Artist, str]] = [
+        (ax.stairs(shares(scores), edges, fill=True, color=SCORE_COLOR, alpha=0.85), "data")
+    ]
+    if len(null):
+        outline = ax.stairs(shares(null), edges, fill=True, fc=(MUTED, 0.35), ec=INK, lw=0.6)
+        entries.append((outline, "shuffled (null)"))
+    if thresholds is not None:
+        low, high = thresholds
+        entries += [
+            (ax.axvline(low, c=FLAG_COLORS["dubious"], ls=":", lw=1.4), f"dubious < {low:.3f}"),
+            (ax.axvline(high, c=INK, ls="--", lw=1), f"trustworthy > {high:.3f}"),
+        ]
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    style_axes(ax, xlabel, "Share of rows")
+    if len(entries) > 1:
+        legend_below(ax, entries, columns=2)
+
+
+def _draw_flags(ax: Axes, view: MapView, flags: np.ndarray) -> list[tuple[Artist, str]]:
+    rows = {flag: np.flatnonzero((flags == flag) & view.placed) for flag in FLAG_COLORS}
+    # On a crowded map whichever flag came last would seem the commoner, so the two take turns.
+    turns = min(1 + len(flags) // 2_000, 20)
+    for turn in range(turns):
+        for flag, shrink in [("trustworthy", 1), ("intermediate", np.pi / 4)]:
+            style = {"color": FLAG_COLORS[flag], "marker": FLAG_MARKERS[flag]}
+            view.scatter(ax, rows[flag][turn::turns], s=shrink * view.marker_area(ax), **style)
+    view.cross(ax, (flags == "dubious") & view.placed)
+    return [
+        (swatch(FLAG_MARKERS[flag], color), f"{flag} ({np.sum(flags == flag):,})")
+        for flag, color in FLAG_COLORS.items()
+    ]
+
+
+def _draw_scores(ax: Axes, view: MapView, scores: np.ndarray) -> list[tuple[Artist, str]]:
+    scale = ScalarMappable(Normalize(*score_limits(scores[view.placed])), SCORE_COLORMAP)
+    worst_last = np.argsort(-scores, kind="stable")
+    view.shade(ax, worst_last[view.placed[worst_last]], scores, scale)
+    bar = ax.figure.colorbar(scale, ax=ax, aspect=30, pad=0.02)
+    bar.set_label("Reliability score", fontsize="small")
+    bar.ax.tick_params(labelsize="small")
+    return []
+
+
+def score_limits(scores: np.ndarray) -> tuple[float, float]:
+    """Return the ends of a colour scale: 0 to 1, stretched down to any negative score."""
+    return float(np.floor(np.nanmin(scores, initial=0) * 10) / 10), 1.0
