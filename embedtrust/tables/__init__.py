@@ -3,6 +3,7 @@
 This is the input layer of the command line, so its messages name command-line options.
 """
 
+from embedtrust.tables._cells import some
 from embedtrust.tables._features import FeatureRecipe, choose_features, match_columns
 from embedtrust.tables._formats import add_ids, read_table, reading
 from embedtrust.tables._labels import join_labels, tidy_labels
@@ -19,6 +20,7 @@ __all__ = [
     "match_columns",
     "read_table",
     "reading",
+    "some",
     "tidy_labels",
     "write_csv",
 ]

@@ -54,7 +54,8 @@ def as_text(column: pd.Series) -> pd.Series:
         return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
     cells = column.astype(object).where(column.notna(), "")
-    return pd.Series([spell(cell) for cell in cells], index=column.index, dtype=object)
+    spelt = [cell.strip() if type(cell) is str else spell(cell) for cell in cells.to_numpy()]
+    return pd.Series(spelt, index=column.index, dtype=object)
 
 
 def is_doubtful(cell: str, decimal: str) -> bool:

@@ -21,6 +21,7 @@ _SAMPLE_SIZE = 50_000
 # pandas' quick parser can be off in the last bit, which is enough to change a UMAP. The exact one
 # takes twice as long, so it is used where nobody can feel that.
 _EXACT_SIZE = 8_000_000
+_PIECE_SIZE = 2**18
 
 
 def parse_delimited(
@@ -74,28 +75,42 @@ def _parse(
     decimal = dialect.decimal or find_decimal_mark(chain.from_iterable(body))
     verbatim = set(map(fold, text_columns))
     is_text = [fold(name) in verbatim or may_hold_ids(name) for name in names]
-    # Empty lines stand in for the title, so that pandas' messages count lines rightly.
-    data = "\n" * first + text[start:end]
-    frame = _read_rows(data, separator, decimal, is_text)
+    frame = _read_rows(_Span(text, start, end, first), separator, decimal, is_text)
     if _may_have_blank_rows(frame):
         # Only the text can tell ",,," from "NaN,NaN,NaN", which is a row with missing values.
-        data = re.sub(rf'(?m)^(?:[{re.escape(separator)} \t]|"")+$', "", data)
-        frame = _read_rows(data, separator, decimal, is_text)
+        data = re.sub(rf'(?m)^(?:[{re.escape(separator)} \t]|"")+$', "", text[start:end])
+        frame = _read_rows(_Span(data, 0, len(data), first), separator, decimal, is_text)
     notes = [
         f"{path.name}: passed over the {part} {some(map(_quoted, skipped), 3)}."
         for part, around in (("title", lines[: max(header, 0)]), ("footer", footer))
         if (skipped := [line for line in (s.strip(separator + " ") for s in around) if line])
     ]
-    return Table(path, frame.set_axis(names, axis=1), dialect, decimal, notes=notes)
+    frame.columns = names
+    return Table(path, frame, dialect, decimal, notes=notes)
 
 
-def _read_rows(data: str, separator: str, decimal: str, is_text: list[bool]) -> pd.DataFrame:
+class _Span(io.TextIOBase):
+    """Part of a text as a file, without the copy that would take a third as long as parsing it.
+
+    Empty lines stand in for what comes before, so that pandas' messages count lines rightly.
+    """
+
+    def __init__(self, text: str, start: int, end: int, lines_before: int) -> None:
+        self.size = end - start
+        pieces = (text[i : min(i + _PIECE_SIZE, end)] for i in range(start, end, _PIECE_SIZE))
+        self._pieces = filter(None, chain(["\n" * lines_before], pieces))
+
+    def read(self, size: int | None = -1) -> str:
+        return next(self._pieces, "")
+
+
+def _read_rows(data: _Span, separator: str, decimal: str, is_text: list[bool]) -> pd.DataFrame:
     with warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)
         # A column with a word far down comes back as numbers and text, which Table.numbers reads.
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         return pd.read_csv(
-            io.BytesIO(data.encode()),
+            data,
             sep=separator,
             decimal=decimal,
             names=range(len(is_text)),
@@ -104,7 +119,7 @@ def _read_rows(data: str, separator: str, decimal: str, is_text: list[bool]) -> 
             dtype={j: object for j, as_is in enumerate(is_text) if as_is},
             na_values={j: {""} if as_is else MISSING for j, as_is in enumerate(is_text)},
             keep_default_na=False,
-            float_precision="round_trip" if len(data) < _EXACT_SIZE else None,
+            float_precision="round_trip" if data.size < _EXACT_SIZE else None,
         )
 
 

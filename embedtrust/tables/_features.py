@@ -87,7 +87,7 @@ class FeatureRecipe:
                 f"{table.path} lacks the feature columns {some(absent, 20)}. "
                 f"Its columns are {some(table.columns, 40)}."
             )
-        X = np.empty((len(table), len(self.columns)))
+        X = np.empty((len(table), len(self.columns)), order="F")
         faults = {}
         for j, name in enumerate(self.columns):
             X[:, j], found = self._read_column(table, name)
@@ -99,7 +99,7 @@ class FeatureRecipe:
         bad = np.isnan(X)
         if first:
             self._medians = np.nanmedian(X, axis=0) if self.bad_values == "fill" else X[0] * np.nan
-        X = np.where(bad, self._medians, X)
+        np.copyto(X, self._medians, where=bad)
         X[np.isnan(X).any(axis=1)] = np.nan
         if first and self.scale == "standard":
             self._scaler = StandardScaler().fit(X)
@@ -184,10 +184,16 @@ def _describe_faults(faults: dict[str, pd.Series], table: Table, ids: pd.Index) 
     )
 
 
-def _describe_dominance(features: pd.DataFrame) -> list[str]:
+def _spread(values: np.ndarray) -> float:
+    values = values[~np.isnan(values)]
     # Divided first, since squares of very large or very small units leave the range of floats.
-    unit = features.abs().max()
-    spreads = ((features / unit).std() * unit).sort_values(ascending=False)
+    unit = np.abs(values).max(initial=0)
+    return float(np.std(values / unit) * unit) if unit else 0.0
+
+
+def _describe_dominance(features: pd.DataFrame) -> list[str]:
+    by_column = {name: _spread(column.to_numpy()) for name, column in features.items()}
+    spreads = pd.Series(by_column).sort_values(ascending=False)
     spreads = spreads[spreads > 0]
     for count, ratio in enumerate(_DOMINANCE[: max(len(spreads) - 1, 0)], start=1):
         widest, others = spreads.iloc[:count], spreads.iloc[count:]

@@ -42,7 +42,6 @@ def read_table(
     Table
     """
     path, dialect = Path(path), dialect or Dialect()
-    check_is_file(path)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".xlsx", ".xlsm"):
         return _read_workbook(path, dialect, text_columns, expected)
@@ -59,31 +58,27 @@ def read_table(
     return parse_delimited(read_text(path, dialect), path, dialect, text_columns, expected)
 
 
-def check_is_file(path: Path) -> None:
-    """Raise unless there is something to read at `path`."""
-    if path.is_dir() or not path.exists():
-        raise ValueError(
-            f"{path} {'is a folder, not a file' if path.exists() else 'does not exist'}."
-        )
-
-
 def read_text(path: Path, dialect: Dialect) -> str:
     """Return a file's text, with line feeds for line ends."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with reading(path, "text"):
         try:
-            with opener(path, "rt", encoding=dialect.encoding or "utf-8-sig") as file:
-                return str(file.read())
+            with opener(path, "rb") as file:
+                text: str = file.read().decode(dialect.encoding or "utf-8")
         except UnicodeError as error:
             raise ValueError(
                 f"it is not in {dialect.encoding or 'UTF-8'}; pass {dialect.option('encoding')}, "
                 "such as cp1252 or utf-16 for a file saved by Excel"
             ) from error
+    text = text.removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 @contextmanager
 def reading(path: Path, kind: str, needs: tuple[str, str] | None = None) -> Iterator[None]:
-    """Explain a missing library (`needs` is its module and our extra) or a damaged file."""
+    """Explain a missing file, a missing library (`needs`: its module, our extra) or damage."""
+    if path.is_dir() or not path.exists():
+        raise ValueError(f"{path} {'is a folder' if path.exists() else 'does not exist'}.")
     if needs and find_spec(needs[0]) is None:
         raise ValueError(f"Reading {path} needs {needs[0]}: pip install 'embedtrust[{needs[1]}]'")
     try:
@@ -200,7 +195,6 @@ def _read_array(path: Path, dialect: Dialect) -> Table:
 
 def add_ids(table: Table, path: Path, name: str) -> None:
     """Give `table` a first column `name` from a file of ids: one a line, or a 1-D .npy array."""
-    check_is_file(path)
     if path.suffix.lower() == ".npy":
         with reading(path, "a NumPy array"):
             ids = np.load(path, allow_pickle=False).ravel().tolist()

@@ -1,7 +1,6 @@
 """Where the table is in a text file: its separator, its header and its last row."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -21,8 +20,7 @@ def split_lines(lines: list[str], separator: str) -> list[Row]:
     """Return the stripped cells of each line; a rule such as ``----+----`` has none."""
     # Line by line, so that a stray quote in a title cannot swallow the header.
     rows = (
-        next(csv.reader(io.StringIO(line), delimiter=separator, skipinitialspace=True), [])
-        for line in (line.replace("\r", "") for line in lines)
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines
     )
     stripped = ([cell.strip() for cell in row] for row in rows)
     return [[] if is_rule(row) else row for row in stripped]
@@ -96,7 +94,8 @@ def count_footer(rows: list[Row], body: list[Row]) -> int:
         # A row that was cut short or has gaps is data, and must be reported as faulty.
         prose = len(first.split()) > words or first.endswith(":")
         if len(row) != width:
-            return not found or (prose and 2 * found <= numbers)
+            apart = not any(rows[i - 1]) or not any(map(str.isdigit, first))
+            return (apart and not found) or (prose and 2 * found <= numbers)
         return prose and (cells == 1 or (2 * cells <= width and 2 * found < numbers))
 
     return next((n for n in range(len(rows)) if not is_footer(len(rows) - 1 - n)), len(rows))

@@ -11,7 +11,9 @@ import pandas as pd
 from embedtrust.tables._cells import MISSING, as_text, fold, looks_numeric, parse_numbers, some
 
 # What pandas, R and Polars call an index that was saved with the data.
-_INDEX_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|level_0|index|__index_level_\d+__|\.\.\.1")
+_INDEX_NAME = re.compile(
+    r"|\(unnamed \d+\)|Unnamed: \d+(\.\d+)?|level_0|index|__index_level_\d+__|\.\.\.1"
+)
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,9 @@ class Table:
 
     def __post_init__(self) -> None:
         names = [" ".join(str(name).split()) for name in self.frame.columns]
-        frame = self.frame.set_axis(
-            [name or f"Unnamed: {j}" for j, name in enumerate(names)], axis=1
-        ).reset_index(drop=True)
+        frame = self.frame.copy(deep=False)
+        frame.columns = [name or f"(unnamed {j + 1})" for j, name in enumerate(names)]
+        frame.index = pd.RangeIndex(len(frame))
         if frame.columns.has_duplicates:
             twice = some(frame.columns[frame.columns.duplicated()].unique())
             raise ValueError(f"{self.path} has more than one column called {twice}; rename them.")
