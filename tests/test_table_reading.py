@@ -137,6 +137,11 @@ def test_a_doubtful_comma_is_the_users_to_settle(tmp_path, mark, expected):
     np.testing.assert_array_equal(read_table(path, Dialect(decimal=mark)).numbers("a"), expected)
 
 
+def test_a_point_before_an_exponent_never_separates_thousands(tmp_path):
+    table = read_table(save(tmp_path, "a;b\n1,5;6.333e-06\n2,25;0,5\n3,5;1.234,5\n"))
+    np.testing.assert_array_equal(table.numbers("b"), [6.333e-06, 0.5, 1234.5])
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
 def test_another_encoding_is_the_users_to_name(tmp_path, encoding):
     path = save(tmp_path, ("Sursauts é\n" + CSV).encode(encoding))

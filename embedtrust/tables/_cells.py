@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ _THOUSANDS = r"[+-]?[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{3}})+"
 
 def fold(name: str) -> str:
     """Return the form in which column names are compared: no case, spaces or underscores."""
-    return re.sub(r"[\s_]+", "", name).casefold()
+    return re.sub(r"[\s_]+", "", normalize("NFKC", name)).casefold()
 
 
 def looks_numeric(cell: str) -> bool:
@@ -72,9 +73,9 @@ def parse_numbers(cells: pd.Series, decimal: str, *, certain: bool) -> np.ndarra
 
     def reader(mark: str) -> tuple[re.Pattern[str], dict[int, str | None]]:
         between = _other(mark) + "'\u2019 \u00a0\u2009\u202f"
-        whole = rf"(?:{_THOUSANDS.format(mark=between)}|[+-]?[0-9]*)"
+        grouped, fraction = _THOUSANDS.format(mark=between), rf"(?:[{mark}][0-9]*)?"
         plain = str.maketrans({mark: ".", "d": "e", "D": "e", **dict.fromkeys(between)})
-        return re.compile(rf"{whole}(?:[{mark}][0-9]*)?{_EXPONENT}"), plain
+        return re.compile(rf"{grouped}{fraction}|[+-]?[0-9]*{fraction}{_EXPONENT}"), plain
 
     readers = [reader(decimal)] if certain else [reader(decimal), reader(_other(decimal))]
 

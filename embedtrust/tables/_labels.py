@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -13,7 +14,7 @@ from embedtrust.tables._table import Table
 
 def _key(label: str) -> str:
     """Return the form in which labels are compared; 3.0 is what a gap in its column makes of 3."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(label.split()))
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(normalize("NFC", label).split()))
 
 
 def tidy_labels(
