@@ -1,0 +1,41 @@
+"""Run blocks of rows on threads."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Threads to use for ``n_jobs``. None takes every core, as NumPy's own routines do."""
+    if n_jobs is None:
+        # joblib sets this in its workers, so that nested work does not oversubscribe.
+        allowed = os.environ.get("OMP_NUM_THREADS", "")
+        return max(1, min(int(allowed), cpu_count())) if allowed.isdigit() else cpu_count()
+    return n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (numba multiplies matrices with SciPy's BLAS)
+
+    return ThreadpoolController()
+
+
+def for_each_block(
+    work: Callable[[slice], None], n_rows: int, block_size: int, n_jobs: int | None
+) -> None:
+    """Call ``work`` on consecutive slices of the rows. It should release the GIL."""
+    blocks = [slice(i, min(i + block_size, n_rows)) for i in range(0, n_rows, block_size)]
+    n_threads = min(thread_count(n_jobs), len(blocks)) if len(blocks) > 1 else 1
+    with _libraries().limit(limits=1, user_api="blas"):
+        if n_threads == 1:
+            for block in blocks:
+                work(block)
+            return
+        with ThreadPoolExecutor(n_threads) as pool:
+            # On an error or Ctrl-C, map cancels the blocks that have not started.
+            list(pool.map(work, blocks))
