@@ -1,7 +1,7 @@
 """One map a class, coloured by probability."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -9,19 +9,17 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
+from embedtrust._propagation import PriorWeightedLabelPropagation
+from embedtrust.plot._checks import check_fitted, check_flags, one_per_row
 from embedtrust.plot._layout import LITERAL, PAGE_WIDTH, legend_below, make_panels, swatch, wrap
-from embedtrust.plot._maps import MapView, check_flags, one_per_row
+from embedtrust.plot._maps import MAP_SHAPE, MapView
 from embedtrust.plot._palette import (
     FLAG_COLORS,
     MUTED,
     PROBABILITY_COLORMAP,
     UNREACHED_COLOR,
 )
-
-if TYPE_CHECKING:
-    from embedtrust._propagation import PriorWeightedLabelPropagation
 
 
 class ClassProbabilityDisplay:
@@ -85,7 +83,7 @@ class ClassProbabilityDisplay:
     @classmethod
     def from_estimator(
         cls,
-        propagation: "PriorWeightedLabelPropagation",
+        propagation: PriorWeightedLabelPropagation,
         embedding: ArrayLike,
         *,
         dubious: ArrayLike | None = None,
@@ -111,7 +109,7 @@ class ClassProbabilityDisplay:
         -------
         ClassProbabilityDisplay
         """
-        check_is_fitted(propagation)
+        check_fitted(propagation, PriorWeightedLabelPropagation, "propagation")
         return cls(
             embedding,
             propagation.label_distributions_,
@@ -149,9 +147,9 @@ class ClassProbabilityDisplay:
             reached = one_per_row(self.reached, n_rows, "reached", bool)
         dubious = None if self.dubious is None else _dubious_mask(self.dubious, n_rows)
 
-        columns = len(classes) if len(classes) <= 3 else int(np.ceil(len(classes) ** 0.5))
+        columns = len(classes) if len(classes) <= 3 else min(int(np.ceil(len(classes) ** 0.5)), 6)
         side = (PAGE_WIDTH - 0.9) / max(columns, 2)
-        height = -(-len(classes) // columns) * (0.85 * side + 0.25) + 0.35
+        height = -(-len(classes) // columns) * (MAP_SHAPE * side + 0.25) + 0.35
         panels = make_panels(ax, len(classes), columns=columns, size=(PAGE_WIDTH, height))
         scale = ScalarMappable(Normalize(0, 1), PROBABILITY_COLORMAP)
         for column, panel in enumerate(panels):
@@ -168,6 +166,7 @@ class ClassProbabilityDisplay:
             elif len(view.new):
                 view.star_new_rows(panel, "white")
             panel.set_title(wrap(classes[column], int(side * 13)), fontsize="small", **LITERAL)
+            view.frame(panel)
             panel.set(xticks=[], yticks=[])
             panel.spines[:].set(color=MUTED, linewidth=0.5)
 

@@ -7,11 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
 from embedtrust._labels import is_labelled
-from embedtrust.plot._layout import swatch, wrap
+from embedtrust.plot._layout import LITERAL, swatch, wrap
 from embedtrust.plot._palette import INK
 
 MAX_CIRCLED_ROWS = 100
 MAX_MARKED_CLASSES = 30
+_MAX_TAG_LENGTH = 3
 
 _OUTLINES = [(shape, color) for color in (INK, "#d62fb4") for shape in "os^Dvp<d>h"]
 
@@ -27,26 +28,31 @@ def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, list[str]]:
 def mark_known_examples(
     ax: Axes, points: np.ndarray, labels: np.ndarray
 ) -> list[tuple[Artist, str]]:
-    """Outline each labelled row or, if they are many, number the middle of each class.
+    """Outline each labelled row or, if they are many, tag the middle of each class.
 
-    Returns the entries for the legend.
+    A short name is its own tag, and longer ones get numbers. Returns the entries for the legend.
     """
     codes, classes = encode_classes(labels)
     if len(classes) > MAX_MARKED_CLASSES:
         return [(swatch("none", INK), f"{len(classes):,} classes, not marked")]
-    few = (codes >= 0).sum() <= MAX_CIRCLED_ROWS and len(classes) <= len(_OUTLINES)
-    mark = _outline if few else _number
-    placed = ~np.isnan(points[:, 0])
-    return [
-        (mark(ax, points[placed & (codes == code)], code), wrap(name, 22))
-        for code, name in enumerate(classes)
-    ]
+    members = [points[(codes == code) & ~np.isnan(points[:, 0])] for code in range(len(classes))]
+    if (codes >= 0).sum() <= MAX_CIRCLED_ROWS and len(classes) <= len(_OUTLINES):
+        symbols = [_outline(ax, rows, code) for code, rows in enumerate(members)]
+    elif all(len(name) <= _MAX_TAG_LENGTH for name in classes):
+        _tag(ax, members, classes)
+        return []
+    else:
+        numbers = [str(code + 1) for code in range(len(classes))]
+        _tag(ax, members, numbers)
+        symbols = [swatch(f"${number}$", INK, size=2.5 + 3 * len(number)) for number in numbers]
+    return [(symbol, wrap(name, 22)) for symbol, name in zip(symbols, classes, strict=True)]
 
 
 def _outline(ax: Axes, points: np.ndarray, code: int) -> Artist:
     shape, color = _OUTLINES[code]
     ax.scatter(
-        *points.T,
+        points[:, 0],
+        points[:, 1],
         s=42,
         marker=shape,
         facecolors="none",
@@ -58,11 +64,18 @@ def _outline(ax: Axes, points: np.ndarray, code: int) -> Artist:
     return swatch(shape, "none", edge=color, size=6)
 
 
-def _number(ax: Axes, points: np.ndarray, code: int) -> Artist:
-    number = str(code + 1)
-    if len(points):
-        # On a member, since the median of a class in two islands may lie between them.
-        x, y = points[np.abs(points - np.median(points, axis=0)).sum(axis=1).argmin()]
-        disc = {"boxstyle": "circle,pad=0.2", "fc": "white", "ec": INK, "lw": 0.6, "alpha": 0.9}
-        ax.text(x, y, number, ha="center", va="center", size=7, color=INK, bbox=disc, zorder=4)
-    return swatch(f"${number}$", INK, size=2.5 + 3 * len(number))
+def _tag(ax: Axes, members: list[np.ndarray], tags: list[str]) -> None:
+    """Write each tag on its class's most central member that no earlier tag covers."""
+    clearance = 0.05 * max(ax.dataLim.size)
+    halo = [withStroke(linewidth=2, foreground="white")]
+    taken: list[np.ndarray] = []
+    for points, tag in zip(members, tags, strict=True):
+        if not len(points):
+            continue
+        covered = np.zeros(len(points), dtype=bool)
+        for spot in taken:
+            covered |= np.abs(points - spot).max(axis=1) < clearance
+        off_centre = np.hypot(*(points - np.median(points, axis=0)).T)
+        taken.append(points[np.lexsort([off_centre, covered])[0]])
+        text = ax.annotate(tag, tuple(taken[-1]), ha="center", va="center", zorder=4, **LITERAL)
+        text.set(size=7, weight="bold", color=INK, path_effects=halo)

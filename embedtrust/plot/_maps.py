@@ -10,39 +10,15 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
+from embedtrust.plot._checks import as_coordinates
 from embedtrust.plot._layout import swatch
 from embedtrust.plot._palette import FLAG_COLORS, INK
 
 # Past this many rows the points become one image inside a PDF or SVG; text stays vector.
 MAX_VECTOR_ROWS = 5_000
+# Height over width.
+MAP_SHAPE = 0.85
 _SHADES = 40
-
-
-def as_coordinates(embedding: ArrayLike, name: str = "embedding") -> np.ndarray:
-    """Return the coordinates as floats, with a row that is not finite all NaN."""
-    points = np.array(embedding, dtype=np.float64)
-    if points.ndim != 2 or not points.shape[1]:
-        raise ValueError(f"{name} must have shape (rows, dimensions); got {points.shape}.")
-    points[~np.isfinite(points).all(axis=1)] = np.nan
-    return points
-
-
-def one_per_row(values: ArrayLike, n_rows: int, name: str, dtype: Any = None) -> np.ndarray:
-    """Return the values as an array, having checked that there is one for each row."""
-    array = np.asarray(values, dtype=dtype)
-    if array.shape != (n_rows,):
-        raise ValueError(
-            f"{name} must have one entry for each of the {n_rows} rows; got shape {array.shape}."
-        )
-    return array
-
-
-def check_flags(flags: ArrayLike, n_rows: int, name: str) -> np.ndarray:
-    """Return one flag for each row, having checked that each is one of the three."""
-    checked = one_per_row(flags, n_rows, name, str)
-    if unknown := np.setdiff1d(checked, list(FLAG_COLORS)).tolist():
-        raise ValueError(f"{name} holds {unknown[0]!r}; the flags are {list(FLAG_COLORS)}.")
-    return checked
 
 
 def at_least_two_dimensions(points: np.ndarray) -> np.ndarray:
@@ -86,13 +62,21 @@ class MapView:
     def marker_area(self, ax: Axes) -> float:
         """Return an area, in square points, at which the rows neither merge nor vanish."""
         width = ax.bbox.width / ax.figure.dpi * 72
-        return float(np.clip(0.3 * width**2 / len(self.points), 0.5, 16))
+        return float(np.clip(0.3 * width**2 / len(self.points), 0.25, 16))
 
     def scatter(self, ax: Axes, rows: np.ndarray, **style: Any) -> None:
         """Draw some of the fitted rows, chosen by mask or position."""
         style = {"s": self.marker_area(ax), "linewidths": 0, **style}
         ax.scatter(*self.points[rows].T, rasterized=len(self.points) > MAX_VECTOR_ROWS, **style)
-        ax.set_aspect("equal", adjustable="datalim")
+
+    def frame(self, ax: Axes) -> None:
+        """Show every row, on one scale for both axes."""
+        everything = np.vstack([self.points, self.new])
+        low, high = np.nanmin(everything, axis=0), np.nanmax(everything, axis=0)
+        box = np.array([1, MAP_SHAPE])
+        half = 0.55 * box * (np.max((high - low) / box) or 1)
+        xlim, ylim = np.transpose([(low + high) / 2 - half, (low + high) / 2 + half])
+        ax.set(xlim=xlim, ylim=ylim, aspect="equal", anchor="N")
 
     def shade(self, ax: Axes, rows: np.ndarray, values: np.ndarray, scale: ScalarMappable) -> None:
         """Colour rows by value; ``rows`` lists them by rising or falling value, last on top."""
@@ -107,7 +91,7 @@ class MapView:
     def cross(self, ax: Axes, rows: np.ndarray) -> None:
         """Cross out dubious rows, larger when there are so few that they could be missed."""
         area = self.marker_area(ax)
-        area = float(np.clip(120 * area / max(rows.sum(), 1), 2 * area, 4 * area + 14))
+        area = float(np.clip(120 * area / max(rows.sum(), 1), 1.6 * area, 4 * area + 14))
         # The white edge keeps a cross apart from dark points when its red cannot be seen.
         edge = {"edgecolors": "white", "linewidths": 0.3 if area > 6 else 0}
         self.scatter(ax, rows, s=area, marker="X", facecolors=FLAG_COLORS["dubious"], **edge)
@@ -116,7 +100,8 @@ class MapView:
         """Draw the new rows as stars, in one colour or one each."""
         area = float(np.clip(800 / len(self.new), 14, 80))
         ax.scatter(
-            *self.new.T,
+            self.new[:, 0],
+            self.new[:, 1],
             s=area,
             marker="*",
             edgecolors=INK,

@@ -25,15 +25,10 @@ PROBABILITY_COLORMAP = LinearSegmentedColormap.from_list(
     "probability", ["#dfe2e5", "#86c9bc", "#2590be", "#24479b", "#081d58"]
 )
 
-# Okabe and Ito's colours, then two of Paul Tol's. With more classes they recur in other shapes.
+# No twenty colours are safe for every reader. The first seven are (Okabe and Ito's, with a darker
+# yellow); the report gives the others different shapes as well.
 CLASS_COLORS = [
-    "#0072b2",
-    "#e69f00",
-    "#009e73",
-    "#cc79a7",
-    "#56b4e9",
-    "#d55e00",
-    "#332288",
-    "#c9bd1f",
-    "#661100",
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#d9cd2a"),
+    *("#332288", "#661100", "#99dd88", "#aa2299", "#ffb3a7", "#115522", "#b3a2f0"),
+    *("#997744", "#22ccc0", "#ee3366", "#556677", "#779911", "#111111"),
 ]

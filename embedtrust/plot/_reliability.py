@@ -1,19 +1,21 @@
 """Scores against the null, beside the map coloured by flag."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self, cast
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
+from embedtrust._reliability import EmbeddingReliability
+from embedtrust.plot._checks import check_fitted, check_flags, one_per_row
 from embedtrust.plot._known_examples import mark_known_examples
 from embedtrust.plot._layout import PAGE_WIDTH, legend_below, make_panels, style_axes, swatch
-from embedtrust.plot._maps import MapView, check_flags, one_per_row
+from embedtrust.plot._maps import MAP_SHAPE, MapView
 from embedtrust.plot._palette import (
     FLAG_COLORS,
     FLAG_MARKERS,
@@ -23,8 +25,7 @@ from embedtrust.plot._palette import (
     SCORE_COLORMAP,
 )
 
-if TYPE_CHECKING:
-    from embedtrust._reliability import EmbeddingReliability
+_HEIGHT = 3.6
 
 
 class ReliabilityDisplay:
@@ -47,7 +48,7 @@ class ReliabilityDisplay:
         ``"trustworthy"``, ``"intermediate"`` or ``"dubious"`` for each row.
     labels : array-like of shape (n_rows,), optional
         Known classes, with unlabelled rows marked as for the propagation. Up to 100 labelled
-        rows are outlined, one shape a class; with more, each class gets a number at its middle.
+        rows are outlined, one shape a class; with more, each class is tagged at its middle.
     new : array-like of shape (n_new, n_dimensions), optional
         The coordinates of new rows, drawn as stars.
     axes : (int, int), default=(0, 1)
@@ -85,7 +86,7 @@ class ReliabilityDisplay:
     @classmethod
     def from_estimator(
         cls,
-        reliability: "EmbeddingReliability",
+        reliability: EmbeddingReliability,
         *,
         labels: ArrayLike | None = None,
         new: ArrayLike | None = None,
@@ -107,7 +108,7 @@ class ReliabilityDisplay:
         -------
         ReliabilityDisplay
         """
-        check_is_fitted(reliability)
+        check_fitted(reliability, EmbeddingReliability, "reliability")
         return cls(
             reliability.embedding_,
             reliability.scores_,
@@ -138,7 +139,7 @@ class ReliabilityDisplay:
         flags = None if self.flags is None else check_flags(self.flags, n_rows, "flags")
         labels = None if self.labels is None else one_per_row(self.labels, n_rows, "labels", object)
 
-        histogram, panel = make_panels(ax, 2, columns=2, size=(PAGE_WIDTH, 3.7))
+        histogram, panel = make_panels(ax, 2, columns=2, size=(PAGE_WIDTH, _HEIGHT))
         draw_histogram(histogram, scores, self.null_scores, self.thresholds)
         entries = (
             _draw_scores(panel, view, scores) if flags is None else _draw_flags(panel, view, flags)
@@ -146,19 +147,24 @@ class ReliabilityDisplay:
         if len(view.new):
             view.star_new_rows(panel, INK)
         entries += view.legend_entries(star=INK)
-        if labels is not None:
-            entries += mark_known_examples(panel, view.points, labels)
+        classes = [] if labels is None else mark_known_examples(panel, view.points, labels)
+        view.frame(panel)
         style_axes(panel, *view.axis_labels)
         panel.locator_params(nbins=5, steps=[1, 2, 5, 10])
-        if entries:
-            legend_below(panel, entries, columns=2)
 
         self.axes_ = np.array([histogram, panel])
-        self.figure_ = panel.get_figure(root=True)
-        if ax is None and self.figure_ is not None:
-            # A long legend lengthens the figure instead of flattening the panels.
-            lines = sum(label.count("\n") + 1 for _, label in entries) / 2
-            self.figure_.set_figheight(3.3 + 0.16 * max(lines, 2))
+        self.figure_ = cast("Figure", panel.get_figure(root=True))
+        if ax is None:
+            histogram.set(box_aspect=MAP_SHAPE, anchor="N")
+        if ax is None and len(classes) > 4:
+            # A long list runs across a taller figure, instead of flattening the panels.
+            legend_below(self.figure_, classes, columns=4)
+            lines = max(label.count("\n") + 1 for _, label in classes) * -(-len(classes) // 4)
+            self.figure_.set_figheight(_HEIGHT + 0.16 * lines)
+        else:
+            entries += classes
+        if entries:
+            legend_below(panel, entries, columns=2)
         return self
 
 

@@ -1,0 +1,83 @@
+"""Draw the manual's pictures from simulated bursts: ``python docs/make_images.py``.
+
+The screenshot needs ``chromium`` on PATH.
+"""
+
+import io
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from matplotlib.figure import Figure
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+from embedtrust import EmbeddingReliability, PriorWeightedLabelPropagation
+from embedtrust.datasets import GRB_PRIORS, make_grb_like
+from embedtrust.model_selection import leave_one_out, tune
+from embedtrust.plot import ClassProbabilityDisplay, ReliabilityDisplay, TuningDisplay
+from embedtrust.report import write_report
+
+IMAGES = Path(__file__).parent / "images"
+
+
+def store(png: bytes, name: str) -> None:
+    """Save with a palette, which makes the file several times smaller."""
+    image = Image.open(io.BytesIO(png)).convert("RGB")
+    image.quantize(256, Image.Quantize.FASTOCTREE).save(IMAGES / name, optimize=True)
+
+
+def render(figure: Figure) -> bytes:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=170)
+    return png.getvalue()
+
+
+def screenshot(report: Path) -> bytes:
+    """Show the verdict and the map, with the lowest-scoring row picked."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1180, "height": 720})
+        page.goto(report.as_uri())
+        page.wait_for_selector("#explorer[aria-busy=false]")
+        page.locator("#inspector li button").first.click()
+        bottom = page.evaluate("document.getElementById('scores').offsetTop") - 20
+        return page.screenshot(
+            full_page=True, clip={"x": 0, "y": 0, "width": 1180, "height": bottom}
+        )
+
+
+def main() -> None:
+    bursts = make_grb_like()
+    X, y = bursts.data, bursts.target
+    audit = EmbeddingReliability("umap", random_state=0).fit(X)
+    model = PriorWeightedLabelPropagation(GRB_PRIORS, random_state=0).fit(X, y)
+    search = tune(
+        EmbeddingReliability("umap", n_permutations=1, random_state=0),
+        X,
+        {"reducer__n_neighbors": [3, 5, 15, 50, 100]},
+    )
+    displays = {
+        "reliability.png": ReliabilityDisplay.from_estimator(audit, labels=y),
+        "classes.png": ClassProbabilityDisplay.from_estimator(
+            model, audit.embedding_, dubious=audit.flags_
+        ),
+        "tuning.png": TuningDisplay.from_estimator(search),
+    }
+    for name, display in displays.items():
+        store(render(display.figure_), name)
+    with TemporaryDirectory() as folder:
+        report = write_report(
+            Path(folder, "report.html"),
+            audit,
+            model,
+            ids=bursts.ids,
+            labels=y,
+            held_out=leave_one_out(model, X, y),
+            title="Simulated gamma-ray bursts",
+        )
+        store(screenshot(report), "report.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""Checks on what the displays and the report are given."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from embedtrust.plot._palette import FLAG_COLORS
+
+
+def check_fitted(estimator: object, kind: type, name: str) -> None:
+    """Raise unless the estimator is of the right kind and fitted."""
+    if not isinstance(estimator, kind):
+        hint = " Pass the step itself, such as pipeline[-1]." if hasattr(estimator, "steps") else ""
+        raise TypeError(
+            f"{name} must be a fitted {kind.__name__}; got {type(estimator).__name__}.{hint}"
+        )
+    check_is_fitted(estimator)
+
+
+def as_coordinates(embedding: ArrayLike, name: str = "embedding") -> np.ndarray:
+    """Return the coordinates as floats, with a row that is not finite all NaN."""
+    points = np.array(embedding, dtype=np.float64)
+    if points.ndim != 2 or not points.shape[1]:
+        raise ValueError(f"{name} must have shape (rows, dimensions); got {points.shape}.")
+    points[~np.isfinite(points).all(axis=1)] = np.nan
+    return points
+
+
+def one_per_row(values: ArrayLike, n_rows: int, name: str, dtype: Any = None) -> np.ndarray:
+    """Return the values as an array, having checked that there is one for each row."""
+    array = np.asarray(values, dtype=dtype)
+    if array.shape != (n_rows,):
+        raise ValueError(
+            f"{name} must have one entry for each of the {n_rows} rows; got shape {array.shape}."
+        )
+    return array
+
+
+def check_flags(flags: ArrayLike, n_rows: int, name: str) -> np.ndarray:
+    """Return one flag for each row, having checked that each is one of the three."""
+    checked = one_per_row(flags, n_rows, name, str)
+    if unknown := np.setdiff1d(checked, list(FLAG_COLORS)).tolist():
+        raise ValueError(f"{name} holds {unknown[0]!r}; the flags are {list(FLAG_COLORS)}.")
+    return checked

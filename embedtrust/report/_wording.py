@@ -1,0 +1,29 @@
+"""Numbers as a reader would write them."""
+
+import pandas as pd
+
+
+def percent(share: float) -> str:
+    """Format a share, never rounding a few rows to none or nearly all to all."""
+    if pd.isna(share):
+        return "n/a"
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
+
+
+def setting(share: float) -> str:
+    """Format a share that the user chose, with the digits that it was given."""
+    return f"{100 * share:g}%"
+
+
+def decimal(value: float) -> str:
+    """Format a score or a loss."""
+    return "n/a" if pd.isna(value) else f"{value:.3f}"
+
+
+def counted(count: int, one: str, many: str) -> str:
+    """Put a count before the phrase that agrees with it."""
+    return f"{count:,} {one if count == 1 else many}"
