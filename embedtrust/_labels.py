@@ -13,18 +13,25 @@ from sklearn.utils.validation import column_or_1d
 _MARKERS = (-1, "-1", "", "-1.0", "nan", "<NA>")
 
 
-def as_labels(y: ArrayLike) -> NDArray[Any]:
-    """Return `y` as a 1-D array in which every value keeps its type."""
+def as_labels(y: Any, n_rows: int | None = None) -> NDArray[Any]:
+    """Return `y` as a 1-D array in which every value keeps its type, one for each of `n_rows`."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     # Left to itself NumPy would turn ["a", 1] into text, and nullable integers into floats.
-    plain = isinstance(getattr(y, "dtype", None), np.dtype)
-    labels = np.asarray(y) if plain else np.asarray(pd.DataFrame(y).astype(object)).squeeze(1)
-    return column_or_1d(labels, warn=True) if labels.ndim != 1 else labels
+    if isinstance(y, list | tuple):
+        y = np.array(y, dtype=object)
+    elif isinstance(getattr(y, "dtype", None), pd.api.extensions.ExtensionDtype):
+        y = y.astype(object)
+    labels = np.asarray(y)
+    if labels.ndim != 1:
+        labels = column_or_1d(labels, warn=True)
+    if n_rows not in (None, len(labels)):
+        raise ValueError(f"y has {len(labels)} entries; expected one for each of {n_rows} rows.")
+    return labels
 
 
 def is_labelled(y: ArrayLike) -> NDArray[np.bool_]:
-    """Say which rows have a label: -1, "-1", None, NaN, pd.NA and "" all mean that there is none."""
+    """Say which rows have a label: -1, "-1", None, NaN, pd.NA and "" all mean none."""
     codes, values = pd.factorize(as_labels(y))
     named = [(v.strip() if isinstance(v, str) else v) not in _MARKERS for v in values.tolist()]
     # Missing values have the code -1, which picks the last entry.

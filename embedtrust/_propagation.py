@@ -1,35 +1,107 @@
 """Classify every row from a few labelled ones and rough class shares."""
 
-from typing import Any
+import warnings
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import cg
-from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
-from sklearn.neighbors import NearestNeighbors
-from sklearn.utils.validation import validate_data
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags, check_scalar, gen_batches
+from sklearn.utils.validation import check_is_fitted
 
+from embedtrust._inference import Spread
+from embedtrust._kernels import NeighborKernel, PrecomputedKernel, RbfKernel
 from embedtrust._labels import as_labels, encode_labels, is_labelled, resolve_priors
+from embedtrust._numerics.harmonic import Graph, absorption, normalize_rows
+from embedtrust._numerics.priors import reweight
+from embedtrust._numerics.walks import (
+    class_scores,
+    group_classes,
+    probe_groups,
+    smoothing_steps,
+    trace_walks,
+)
+from embedtrust._validation import check_features
+from embedtrust.exceptions import EmbedTrustWarning
+
+_MIN_FAMILIARITY = 0.01
+_BATCH_SIZE = 4096
 
 
 class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstimator):
-    """Spread a few labels over a similarity graph, then weight the classes by their priors."""
+    """Spread a few labels over a similarity graph, then weight the classes by their priors.
+
+    1. Propagate the labels over a graph of the features, which gives ``P``, rows x classes.
+    2. Multiply each class's column by its prior over its mass, the column's sum.
+    3. Scale each row to sum to 1.
+
+    With few labels ``P`` is nearly flat and the priors swamp it. So by default it is calibrated
+    before step 2, according to how well the labelled rows predict each other.
+
+    Parameters
+    ----------
+    priors : mapping, array-like or None, default=None
+        Each class's expected share, on any positive scale: ``{class: share}``, or an array in
+        the order of ``classes_``. None takes the labels' counts, plus one each.
+    kernel : {"knn", "rbf", "precomputed"}, default="knn"
+        A sparse graph of nearest neighbours; the dense ``exp(-gamma * distance**2)``; or `X`
+        itself as non-negative affinities to the fitted rows. Dense graphs take 10,000 rows at most.
+    n_neighbors : int, default=10
+        Neighbours of each row.
+    gamma : float or "auto", default="auto"
+        For ``"rbf"``. ``"auto"`` is 4 over the squared median distance to the last neighbour.
+    metric : str, default="euclidean"
+        Distance between rows.
+    calibrate : bool, default=True
+        False applies steps 2 and 3 to ``P`` as it is, which is the published method.
+    prior_mode : {"soft", "match"}, default="soft"
+        ``"match"`` replaces the weights of step 2 by those under which the predicted class shares
+        equal the priors. Use it only for shares that you know.
+    n_jobs : int or None, default=None
+        Threads for the neighbour search and the solve. None takes every core.
+    random_state : int, RandomState or None, default=None
+        Seeds the approximate neighbour search of large data. Nothing else is random.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    label_distributions_ : ndarray of shape (n_samples, n_classes)
+        The final probabilities. A labelled row keeps its label, and an unreached row has the priors.
+    transduction_ : ndarray of shape (n_samples,)
+        Each row's most probable class.
+    propagated_ : ndarray of shape (n_samples, n_classes)
+        ``P`` of step 1, converged; zero in unreached rows.
+    class_mass_ : ndarray of shape (n_classes,)
+        The masses of step 2, taken after any calibration.
+    priors_ : ndarray of shape (n_classes,)
+        The priors, summing to 1.
+    reached_ : ndarray of shape (n_samples,)
+        False where no path in the graph leads to a label.
+
+    Examples
+    --------
+    >>> from embedtrust.datasets import GRB_PRIORS, make_grb_like
+    >>> bursts = make_grb_like()
+    >>> model = PriorWeightedLabelPropagation(GRB_PRIORS).fit(bursts.data, bursts.target)
+    >>> model.label_distributions_.shape
+    (2512, 4)
+    """
 
     def __init__(
         self,
-        priors: Any = None,
+        priors: Mapping[Any, float] | ArrayLike | None = None,
         *,
         kernel: str = "knn",
         n_neighbors: int = 10,
-        gamma: Any = "auto",
+        gamma: float | str = "auto",
         metric: str = "euclidean",
         calibrate: bool = True,
         prior_mode: str = "soft",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.priors = priors
         self.kernel = kernel
@@ -41,66 +113,177 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> "PriorWeightedLabelPropagation":
-        X = validate_data(self, X, accept_sparse="csr")
-        self.classes_, codes = encode_labels(y)
-        known = codes >= 0
-        self._counts = np.bincount(codes[known])
-        self.priors_ = resolve_priors(self.priors, self.classes_, self._counts)
-        self._index = NearestNeighbors(n_neighbors=self.n_neighbors, metric=self.metric).fit(X)
-        W = self._index.kneighbors_graph()
-        W = W + W.T
-        component = connected_components(W)[1]
-        self.reached_ = np.isin(component, component[known])
-        free = self.reached_ & ~known
-        P = np.tile(self.priors_, (len(codes), 1))
-        P[known] = np.eye(len(self.classes_))[codes[known]]
-        L = sparse.csgraph.laplacian(W).tocsr()[free][:, free]
-        P[free] = np.column_stack(
-            [cg(L, b, rtol=1e-9)[0] for b in (W[free][:, known] @ P[known]).T]
-        )
-        self.propagated_ = P
-        self.class_mass_ = P.sum(axis=0)
-        if self.calibrate:
-            P = softmax(4 * (P - P.mean(axis=0)) / P.std(axis=0), axis=1)
-        P = P * self.priors_ / P.sum(axis=0)
-        P[known] = self.propagated_[known]
-        P[~self.reached_] = self.priors_
-        self.label_distributions_ = P / P.sum(axis=1, keepdims=True)
-        self.transduction_ = self.classes_[P.argmax(axis=1)]
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Classify the rows of `X`; in `y`, -1, "-1", None, NaN, pd.NA and "" mean unlabelled."""
+        X, classes, codes, priors = self._check_inputs(X, y)
+        kernel = self._make_kernel()
+        propagated, spread = self._propagate(*kernel.fit(X), codes)
+        weighting = spread.weigh(priors, self.prior_mode)
+
+        self._kernel, self._spread, self._weighting = kernel, spread, weighting
+        self.classes_, self.priors_ = classes, priors
+        self.propagated_, self.reached_ = propagated, spread.reached
+        self.class_mass_ = weighting.evidence.sum(axis=0)
+        self.label_distributions_ = weighting.probabilities
+        self.transduction_ = classes[weighting.probabilities.argmax(axis=1)]
+        self._warn_of_shortfalls()
         return self
 
-    def _neighbors(self, X: Any) -> Any:
-        return self._index.kneighbors(validate_data(self, X, accept_sparse="csr", reset=False))[1]
+    def fit_transform(self, X: ArrayLike, y: ArrayLike = None) -> NDArray[np.float64]:  # type: ignore[assignment]
+        """Fit, and return the class probabilities of the rows of `X`."""
+        return self.fit(X, y).label_distributions_.copy()
 
-    def predict_proba(self, X: Any) -> Any:
-        return self.label_distributions_[self._neighbors(X)].mean(axis=1)
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Return class probabilities, each row's from its neighbours among the fitted rows.
 
-    def transform(self, X: Any) -> Any:
+        A row equal to a fitted row gets that row's values, and one that no label reaches (see
+        :meth:`reaches`) gets the priors.
+        """
+        return self._extend(X)[0]
+
+    def transform(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Return the class probabilities of :meth:`predict_proba`."""
         return self.predict_proba(X)
 
-    def predict(self, X: Any) -> Any:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Return each row's most probable class."""
+        codes = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[codes]
 
-    def reaches(self, X: Any) -> Any:
-        return self.reached_[self._neighbors(X)].any(axis=1)
+    def reaches(self, X: ArrayLike) -> NDArray[np.bool_]:
+        """Say which rows a label reaches.
 
-    def score(self, X: Any, y: Any) -> float:
-        known = is_labelled(y)
-        return float(np.mean(self.predict(X)[known] == as_labels(y)[known]))
+        None reaches a row whose neighbours are all unreached, or whose nearest neighbour is over
+        3.15 times as far away as the radius of those neighbours' own neighbourhoods.
+        """
+        return self._extend(X)[1]
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy on the labelled rows of `X`, or NaN if it has none."""
+        predicted, labels = self.predict(X), as_labels(y, np.shape(X)[0])
+        known = is_labelled(labels)
+        if not known.any():
+            return np.nan
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(np.average(predicted[known] == labels[known], weights=weights))
 
     def summary(self, threshold: float = 0.99) -> pd.DataFrame:
-        P = self.label_distributions_[self.reached_]
-        n = len(self.reached_)
+        """Tabulate each class: its labels, its prior, and its shares of all rows.
+
+        ``most_probable_share`` counts the rows where it is the most probable class, and
+        ``confident_share`` those where its probability exceeds `threshold`. Rows that no label
+        reaches count in neither, but in a last line ``"(unreached)"``, present if there are any.
+        """
+        check_is_fitted(self)
+        check_scalar(threshold, "threshold", Real, min_val=0, max_val=1)
+        reached, codes = self.label_distributions_[self.reached_], self._spread.codes
+        winners = np.bincount(reached.argmax(axis=1), minlength=len(self.classes_))
         table = pd.DataFrame(
             {
-                "labelled": self._counts,
+                "labelled": np.bincount(codes[codes >= 0]),
                 "prior": self.priors_,
-                "most_probable_share": np.bincount(P.argmax(axis=1), minlength=P.shape[1]) / n,
-                "confident_share": (P > threshold).sum(axis=0) / n,
+                "most_probable_share": winners / len(codes),
+                "confident_share": (reached > threshold).sum(axis=0) / len(codes),
             },
-            index=pd.Index(self.classes_, name="class"),
+            index=self.classes_,
         )
-        if len(P) < n:
-            table.loc["(unreached)"] = [0, 0.0, 1 - len(P) / n, 0.0]
-        return table.astype({"labelled": int})
+        if not self.reached_.all():
+            table.loc["(unreached)"] = [0, 0, np.mean(~self.reached_), 0]
+        return table.astype({"labelled": int}).rename_axis("class")
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        """Name the columns of :meth:`transform`: ``p_<class>``."""
+        check_is_fitted(self)
+        # The mixin is scikit-learn's public way to check `input_features` against the fitted names.
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        return np.array([f"p_{name}" for name in self.classes_], dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "label_distributions_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.kernel == "precomputed"
+        return tags
+
+    def _check_inputs(self, X: ArrayLike, y: ArrayLike) -> tuple[Any, NDArray, NDArray, NDArray]:
+        """Return the validated features, the classes, each row's class code and the priors."""
+        for name, options in [
+            ("kernel", ("knn", "rbf", "precomputed")),
+            ("prior_mode", ("soft", "match")),
+            ("calibrate", (True, False)),
+        ]:
+            if getattr(self, name) not in options:
+                raise ValueError(f"{name} must be one of {options}, got {getattr(self, name)!r}.")
+        check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
+        if self.gamma != "auto" and not (
+            isinstance(self.gamma, Real) and 0 < float(self.gamma) < np.inf
+        ):
+            raise ValueError(f"gamma must be 'auto' or a positive number, got {self.gamma!r}.")
+        features = check_features(self, X, reset=True)
+        classes, codes = encode_labels(as_labels(y, features.shape[0]))
+        priors = resolve_priors(self.priors, classes, np.bincount(codes[codes >= 0]))
+        return features, classes, codes, priors
+
+    def _make_kernel(self) -> NeighborKernel | PrecomputedKernel:
+        if self.kernel == "precomputed":
+            return PrecomputedKernel()
+        settings = (self.n_neighbors, self.metric, self.n_jobs, self.random_state)
+        return (
+            RbfKernel(self.gamma, *settings) if self.kernel == "rbf" else NeighborKernel(*settings)
+        )
+
+    def _propagate(
+        self, weights: Graph, familiarity: NDArray, codes: NDArray[np.intp]
+    ) -> tuple[NDArray[np.float64], Spread]:
+        """Step 1: return the propagated labels, and the evidence that the priors will weigh."""
+        if not self.calibrate:
+            propagated = absorption(weights, codes, self.n_jobs)
+            return propagated, Spread(propagated, codes, propagated.any(axis=1), familiarity)
+        groups, is_probe = probe_groups(codes)
+        absorbed = absorption(weights, groups, self.n_jobs)
+        walks = trace_walks(weights, absorbed, codes >= 0, smoothing_steps(codes))
+        scores = class_scores(walks, codes, groups, is_probe)
+        propagated = absorbed @ group_classes(groups, codes)
+        return propagated, Spread(scores, codes, walks.reached, familiarity)
+
+    def _warn_of_shortfalls(self) -> None:
+        if unreached := np.count_nonzero(~self.reached_):
+            warnings.warn(
+                f"No label reaches {unreached} of {len(self.reached_)} rows, which get the priors. "
+                "Label one of them, or join them to the rest with more neighbours or a wider kernel.",
+                EmbedTrustWarning,
+                stacklevel=3,
+            )
+        if self.prior_mode == "match":
+            winners = self.label_distributions_[self.reached_].argmax(axis=1)
+            shares = np.bincount(winners, minlength=len(self.classes_)) / len(winners)
+            if np.abs(shares - self.priors_).max() > 0.01 + 1 / len(winners):
+                warnings.warn(
+                    f"The predicted shares {shares.round(3).tolist()} cannot match the priors "
+                    f"{self.priors_.round(3).tolist()}: the labels, or rows that the graph "
+                    "cannot tell apart, do not divide that way.",
+                    EmbedTrustWarning,
+                    stacklevel=3,
+                )
+
+    def _extend(self, X: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Return the probabilities of any rows, and whether a label reaches them."""
+        check_is_fitted(self)
+        features = check_features(self, X, reset=False)
+        probabilities = np.tile(self.priors_, (features.shape[0], 1))
+        reached = np.zeros(features.shape[0], dtype=bool)
+        for batch in gen_batches(features.shape[0], _BATCH_SIZE):
+            ties = self._kernel.tie(features[batch])
+            evidence = normalize_rows(ties.weights @ self._weighting.evidence)
+            near = evidence.any(axis=1) & (ties.familiarity >= _MIN_FAMILIARITY)
+            values = reweight(evidence[near].T, self._weighting.class_weights).T
+            if self.calibrate:
+                values = self.priors_ + ties.familiarity[near, None] * (values - self.priors_)
+            probabilities[batch][near], reached[batch] = values, near
+
+            same = ties.matches >= 0
+            probabilities[batch][same] = self.label_distributions_[ties.matches[same]]
+            reached[batch][same] = self.reached_[ties.matches[same]]
+        return probabilities, reached

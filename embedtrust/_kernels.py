@@ -1,0 +1,181 @@
+"""Similarity graphs over the fitted rows, and the ties of new rows to them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.metrics import pairwise_distances
+
+from embedtrust._numerics.affinities import familiarity, fingerprints, neighbor_weights
+from embedtrust._numerics.harmonic import Graph
+from embedtrust._numerics.neighbors import NeighborIndex
+
+MAX_DENSE_ROWS = 10_000
+# Below this a weight's reciprocal, or its product with another, leaves the range of a float.
+_SMALLEST_WEIGHT = 1e-300
+
+
+@dataclass(frozen=True)
+class Ties:
+    """How new rows relate to the fitted ones."""
+
+    weights: Graph  #: new rows x fitted rows
+    familiarity: NDArray[np.float64]  #: from 1, among the fitted rows, to 0, far from them all
+    matches: NDArray[np.intp]  #: the first fitted row that each one equals, or -1
+
+
+class NeighborKernel:
+    """A sparse graph of each row's nearest neighbours.
+
+    Only distinct rows compete to be neighbours, and each copy hangs on its first occurrence.
+    Otherwise a row with many copies would have no neighbours but them, and no label would reach it.
+    """
+
+    def __init__(self, n_neighbors: int, metric: str, n_jobs: int | None, random_state: Any):
+        self.n_neighbors = n_neighbors
+        self.search = {"metric": metric, "n_jobs": n_jobs, "random_state": random_state}
+
+    def fit(self, X: Any) -> tuple[Graph, NDArray[np.float64]]:
+        """Return the symmetric weights between the rows of `X`, and each row's familiarity."""
+        distances, originals = self._index_rows(X)
+        weights = self._spread_out(neighbor_weights(distances, self.graph, self.graph), self.graph)
+        tails, heads = self.distinct[weights.tocoo().row], weights.indices
+        copies = np.flatnonzero(self.distinct[originals] != np.arange(self.n_rows))
+        directed = sparse.csr_array(
+            (
+                np.concatenate([weights.data / 2, np.ones(len(copies))]),
+                (np.append(tails, copies), np.append(heads, self.distinct[originals[copies]])),
+            ),
+            shape=(self.n_rows, self.n_rows),
+        )
+        return directed + directed.T, self._familiarity(distances, self.graph)[originals]
+
+    def tie(self, X: Any) -> Ties:
+        """Relate new rows to the fitted ones."""
+        distances, indices = self.index.query(X, self.graph.shape[1])
+        matches = self.index.matches(X, distances, indices)
+        return Ties(
+            self._new_weights(X, distances, indices),
+            self._familiarity(distances, indices),
+            np.where(matches >= 0, self.distinct[matches], -1),
+        )
+
+    def _index_rows(self, X: Any) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+        """Find the distinct rows' neighbours; return their distances, and each row's original."""
+        self.n_rows = X.shape[0]
+        originals = pd.factorize(fingerprints(X))[0]
+        self.distinct = np.unique(originals, return_index=True)[1]
+        if len(self.distinct) == 1:
+            raise ValueError(
+                f"All {self.n_rows} rows of X are identical; expected rows that differ."
+            )
+        has_copies = len(self.distinct) < self.n_rows
+        self.index = NeighborIndex(X[self.distinct] if has_copies else X, **self.search)
+        distances, self.graph = self.index.graph(min(self.n_neighbors, len(self.distinct) - 1))
+        self.radii = distances[:, -1].copy()
+        return distances, originals
+
+    def _new_weights(self, X: Any, distances: NDArray, indices: NDArray) -> Graph:
+        return self._spread_out(neighbor_weights(distances, indices, self.graph), indices)
+
+    def _familiarity(self, distances: NDArray, indices: NDArray) -> NDArray[np.float64]:
+        return familiarity(distances[:, 0], self.radii[indices])
+
+    def _spread_out(self, weights: NDArray, indices: NDArray) -> sparse.csr_array:
+        starts = np.arange(0, indices.size + 1, indices.shape[1])
+        return sparse.csr_array(
+            (weights.ravel(), self.distinct[indices.ravel()], starts), (len(indices), self.n_rows)
+        )
+
+
+class RbfKernel(NeighborKernel):
+    """The dense graph ``exp(-gamma * distance**2)``; neighbours only set scales."""
+
+    def __init__(self, gamma: float | str, *neighbor_settings: Any):
+        super().__init__(*neighbor_settings)
+        self.gamma = gamma
+
+    def fit(self, X: Any) -> tuple[Graph, NDArray[np.float64]]:
+        """Return the symmetric weights between the rows of `X`, and each row's familiarity."""
+        _check_dense_size(X.shape[0], "kernel='rbf'", "kernel='knn'")
+        distances, originals = self._index_rows(X)
+        self.X = X.copy()
+        if isinstance(self.gamma, str):
+            # An edge as long as the typical neighbourhood radius gets the weight exp(-4).
+            self.width = np.median(self.radii[self.radii > 0]) / 2 if self.radii.any() else 1.0
+        else:
+            self.width = self.gamma**-0.5
+        weights = self._gaussian(X)
+        np.fill_diagonal(weights, 0)
+        return weights, self._familiarity(distances, self.graph)[originals]
+
+    def _new_weights(self, X: Any, distances: NDArray, indices: NDArray) -> Graph:
+        return self._gaussian(X)
+
+    def _gaussian(self, X: Any) -> NDArray[np.float64]:
+        metric, pair = self.search["metric"], [X.astype(np.float64), self.X.astype(np.float64)]
+        # On dense rows this name picks direct differences, which survive a large offset.
+        if metric == "euclidean" and not any(map(sparse.issparse, pair)):
+            metric = "minkowski"
+        weights = pairwise_distances(*pair, metric=metric)
+        weights /= self.width
+        np.square(np.minimum(weights, 100, out=weights), out=weights)
+        np.exp(np.negative(weights, out=weights), out=weights)
+        weights[weights < _SMALLEST_WEIGHT] = 0
+        return weights
+
+
+class PrecomputedKernel:
+    """The user's own affinities, averaged with their transpose."""
+
+    def fit(self, X: Any) -> tuple[Graph, NDArray[np.float64]]:
+        """Return the symmetric weights between the rows of `X`, and each row's familiarity."""
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(
+                f"kernel='precomputed' expects a square matrix of affinities, got shape {X.shape}."
+            )
+        if not sparse.issparse(X):
+            _check_dense_size(X.shape[0], "A dense precomputed kernel", "a sparse matrix")
+        self.unit = float(X.max()) or 1.0
+        keys, self.distinct = np.unique(fingerprints(X), return_index=True)
+        self.keys = pd.Index(keys)
+        weights = self._rescale(X)
+        weights = (weights + weights.T) / 2
+        weights = weights - sparse.diags_array(weights.diagonal())
+        self.degrees = weights.sum(axis=1)
+        return weights, self._familiarity(weights)
+
+    def tie(self, X: Any) -> Ties:
+        """Relate new rows, given as their affinities to the fitted ones."""
+        weights = self._rescale(X)
+        found = self.keys.get_indexer(fingerprints(X))
+        matches = np.where(found >= 0, self.distinct[found], -1)
+        # Having no ties at all does not make a row the same as an isolated fitted one.
+        matches[weights.sum(axis=1) == 0] = -1
+        return Ties(weights, self._familiarity(weights), matches)
+
+    def _rescale(self, X: Any) -> Graph:
+        if X.min() < 0:
+            raise ValueError(
+                f"Negative values in data: kernel='precomputed' expects affinities, got {X.min()}."
+            )
+        weights = (sparse.csr_array(X) if sparse.issparse(X) else X).astype(np.float64) / self.unit
+        return weights * (weights >= _SMALLEST_WEIGHT)
+
+    def _familiarity(self, weights: Graph) -> NDArray[np.float64]:
+        """Fall below 1 once a row's total affinity is under a hundredth of its neighbours'."""
+        totals = weights.sum(axis=1)
+        typical = weights @ self.degrees / np.where(totals > 0, totals, 1)
+        return np.divide(
+            100 * totals, typical, out=np.ones(len(totals)), where=100 * totals < typical
+        )
+
+
+def _check_dense_size(n_rows: int, subject: str, remedy: str) -> None:
+    if n_rows > MAX_DENSE_ROWS:
+        raise ValueError(
+            f"{subject} takes at most {MAX_DENSE_ROWS:,} rows, got {n_rows:,}. Use {remedy}."
+        )

@@ -1,0 +1,104 @@
+"""From standardised class scores to probabilities. Arrays are classes x rows.
+
+The constants are the same for all data. docs/propagation-method.md says how they were chosen.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from embedtrust._numerics.priors import reweight
+from embedtrust._numerics.walks import ClassScores
+
+_SELF_TRAINING_ROUNDS = 2
+_FIRST_SHARPNESS = 10.0
+_ROUND_SHARPNESS = 12.0
+_RIDGE = 1e-4
+
+# Before any label is tested, the soft-max's sharpness is taken to be log-normal.
+_SHARPNESS = 6.5
+_SHARPNESS_SPREAD = 0.45
+_LOG_SHARPNESS_GRID = np.linspace(-1.8, 1.2, 11)
+# Likewise the share of labels that have nothing to do with their cluster is one of these.
+_NOISE = np.array([0.003, 0.1, 0.4, 1.0])
+_NOISE_PRIOR = np.array([0.85, 0.10, 0.04, 0.01])
+_PSEUDO_LABELS = 5.0
+_EM_STEPS = 4
+
+
+def calibrated_evidence(scores: ClassScores, priors: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return each row's class probabilities, ready to be weighted by the priors."""
+    margins, held_out = _self_train(scores.values, scores.held_out, priors)
+    sharpness, confusion = _fit_held_out(held_out, scores.held_out_codes)
+    return confusion.T @ softmax(sharpness * margins, axis=0)
+
+
+def _self_train(scores: NDArray, held_out: NDArray, priors: NDArray) -> tuple[NDArray, NDArray]:
+    """Turn scores into margins: about 1/2 inside a class's cluster, and -1/2 outside it.
+
+    Similar classes have similar columns. Regressing the provisional classes on all columns
+    brings out the small differences between them, and draws boundaries into sparse regions.
+    """
+    n_classes, n_rows = scores.shape
+    gram = scores @ scores.T / n_rows + _RIDGE * np.eye(n_classes)
+    members = softmax(_FIRST_SHARPNESS * scores, axis=0) + 1e-9
+    margins, held_margins = _to_margins(scores, held_out, members)
+    for _ in range(_SELF_TRAINING_ROUNDS):
+        members = softmax(_ROUND_SHARPNESS * margins, axis=0) + 1e-30
+        for _ in range(2):
+            members = reweight(members, priors / members.sum(axis=1))
+        members += 1e-9
+        coefficients = np.linalg.solve(gram, scores @ members.T / n_rows).T
+        # Scaled to unit length, as a very rare class's are otherwise lost in rounding.
+        coefficients /= np.linalg.norm(coefficients, axis=1, keepdims=True) + 1e-300
+        margins, held_margins = _to_margins(coefficients @ scores, coefficients @ held_out, members)
+
+    # A class whose members' margins scatter widely is less sure of them.
+    members = softmax(_SHARPNESS * margins, axis=0) + 1e-9
+    scatter = np.einsum("ij,ij->i", members, (margins - 0.5) ** 2) + 0.02 * members.sum(axis=1)
+    relative = scatter / members.sum(axis=1) / (scatter.sum() / n_rows)
+    trust = relative[:, None] ** -0.3
+    return margins * trust, held_margins * trust
+
+
+def _to_margins(scores: NDArray, held_out: NDArray, members: NDArray) -> tuple[NDArray, NDArray]:
+    """Rescale centred `scores` to average 1/2 over each class's members and -1/2 over the rest."""
+    total, size = np.einsum("ij,ij->i", members, scores), members.sum(axis=1)
+    inside, outside = total / size, -total / np.maximum(scores.shape[1] - size, 1e-9)
+    middle, gap = (inside + outside)[:, None] / 2, np.maximum(inside - outside, 1e-6)[:, None]
+    return (scores - middle) / gap, (held_out - middle) / gap
+
+
+def _fit_held_out(margins: NDArray, codes: NDArray[np.intp]) -> tuple[float, NDArray]:
+    """Return the soft-max's sharpness, and the chance of each class (column) in each cluster (row).
+
+    Both are averages over a grid of sharpness and noise, weighted by how well each grid point
+    predicts the hidden labels. Labels that fail to predict each other move the weight to
+    noise, under which every cluster holds the same mix of classes.
+    """
+    n_classes = len(margins)
+    counts = np.bincount(codes, minlength=n_classes) + 1
+    noise = _NOISE[:, None, None]
+    expected = (1 - noise) * np.eye(n_classes) + noise * counts / counts.sum()
+    labels = np.eye(n_classes)[codes]
+
+    log_posterior, confusions = [], []
+    for offset in _LOG_SHARPNESS_GRID:
+        clusters = softmax(_SHARPNESS * np.exp(offset) * margins, axis=0)
+        confusion = 0.9 * expected + 0.1 / n_classes
+        for _ in range(_EM_STEPS):
+            # A miss near a boundary is put down to the soft-max, and only a deep one to confusion.
+            blame = clusters * confusion[:, :, codes]
+            blame /= blame.sum(axis=1, keepdims=True)
+            tally = blame @ labels + _PSEUDO_LABELS * expected
+            totals = tally.sum(axis=2, keepdims=True)
+            confusion = tally / totals
+        # Each label is predicted by a tally from which it has itself been taken out.
+        chances = (clusters * (tally[:, :, codes] - blame) / (totals - blame)).sum(axis=1)
+        log_prior = np.log(_NOISE_PRIOR) - (offset / _SHARPNESS_SPREAD) ** 2 / 2
+        log_posterior.append(log_prior + np.log(chances).sum(axis=1))
+        confusions.append(confusion)
+
+    posterior = softmax(log_posterior)
+    sharpness = _SHARPNESS * np.exp(posterior.sum(axis=1) @ _LOG_SHARPNESS_GRID)
+    return sharpness, np.tensordot(posterior, np.array(confusions), axes=2)
