@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from embedtrust._numerics.calibration import calibrated_evidence
-from embedtrust._numerics.priors import matching_weights, reweight
+from embedtrust._numerics.priors import fade_to_priors, matching_weights, reweight
 from embedtrust._numerics.walks import ClassScores
 
 
@@ -27,14 +27,15 @@ class Spread:
     codes: NDArray[np.intp]
     reached: NDArray[np.bool_]
     familiarity: NDArray[np.float64]
+    originals: NDArray[np.intp]
 
     def weigh(self, priors: NDArray[np.float64], prior_mode: str) -> Weighting:
         """Apply `priors`; labelled rows keep their label, and unreached rows get the priors."""
         if isinstance(self.source, ClassScores):
-            evidence = calibrated_evidence(self.source, priors)
-            # Evidence in proportion to the class mass favours no class, and so gives the priors.
-            neutral, trust = evidence.mean(axis=1, keepdims=True), self.familiarity[self.reached]
-            evidence = neutral + trust * (evidence - neutral)
+            # Smoothing reaches a copy one step after its original, but equal rows must agree.
+            position = np.cumsum(self.reached) - 1
+            twins = np.where(self.reached[self.originals], position[self.originals], position)
+            evidence = calibrated_evidence(self.source, priors).take(twins[self.reached], axis=1)
         else:
             evidence = self.source[self.reached].T
 
@@ -48,6 +49,8 @@ class Spread:
 
         probabilities = np.tile(priors, (len(known), 1))
         probabilities[self.reached] = reweight(evidence, class_weights).T
+        if isinstance(self.source, ClassScores):
+            probabilities = fade_to_priors(probabilities, priors, self.familiarity)
         probabilities[known] = np.eye(len(priors))[self.codes[known]]
         by_row = np.zeros_like(probabilities)
         by_row[self.reached] = evidence.T

@@ -9,13 +9,30 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.metrics import pairwise_distances
 
-from embedtrust._numerics.affinities import familiarity, fingerprints, neighbor_weights
-from embedtrust._numerics.harmonic import Graph
+from embedtrust._numerics.affinities import (
+    familiarity,
+    fingerprints,
+    neighbor_weights,
+    settle_ties,
+    ties_with_next,
+)
+from embedtrust._numerics.harmonic import MAX_DENSE_ROWS, Graph
 from embedtrust._numerics.neighbors import NeighborIndex
 
-MAX_DENSE_ROWS = 10_000
+BATCH_SIZE = 4096
+# Rows tied for the last place are sought among this many times the number of neighbours.
+_TIE_MARGIN = 3
 # Below this a weight's reciprocal, or its product with another, leaves the range of a float.
 _SMALLEST_WEIGHT = 1e-300
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """How the fitted rows relate to each other."""
+
+    weights: Graph  #: symmetric, with an empty diagonal
+    familiarity: NDArray[np.float64]  #: from 1, among other rows, to 0, far from them all
+    originals: NDArray[np.intp]  #: the first row that each one equals
 
 
 @dataclass(frozen=True)
@@ -23,7 +40,7 @@ class Ties:
     """How new rows relate to the fitted ones."""
 
     weights: Graph  #: new rows x fitted rows
-    familiarity: NDArray[np.float64]  #: from 1, among the fitted rows, to 0, far from them all
+    familiarity: NDArray[np.float64]
     matches: NDArray[np.intp]  #: the first fitted row that each one equals, or -1
 
 
@@ -38,53 +55,61 @@ class NeighborKernel:
         self.n_neighbors = n_neighbors
         self.search = {"metric": metric, "n_jobs": n_jobs, "random_state": random_state}
 
-    def fit(self, X: Any) -> tuple[Graph, NDArray[np.float64]]:
-        """Return the symmetric weights between the rows of `X`, and each row's familiarity."""
-        distances, originals = self._index_rows(X)
-        weights = self._spread_out(neighbor_weights(distances, self.graph, self.graph), self.graph)
-        tails, heads = self.distinct[weights.tocoo().row], weights.indices
-        copies = np.flatnonzero(self.distinct[originals] != np.arange(self.n_rows))
+    def fit(self, X: Any) -> Similarity:
+        """Relate the rows of `X` to each other."""
+        distances, familiar, originals = self._index_rows(X)
+        weights = neighbor_weights(distances, self.graph, self.graph) / 2
+        copies = np.flatnonzero(originals != np.arange(self.n_rows))
+        tails = np.append(np.repeat(self.distinct, self.graph.shape[1]), copies)
+        heads = np.append(self.distinct[self.graph], originals[copies])
         directed = sparse.csr_array(
-            (
-                np.concatenate([weights.data / 2, np.ones(len(copies))]),
-                (np.append(tails, copies), np.append(heads, self.distinct[originals[copies]])),
-            ),
-            shape=(self.n_rows, self.n_rows),
+            (np.append(weights, np.ones(len(copies))), (tails, heads)), (self.n_rows, self.n_rows)
         )
-        return directed + directed.T, self._familiarity(distances, self.graph)[originals]
+        return Similarity(directed + directed.T, familiar, originals)
 
     def tie(self, X: Any) -> Ties:
         """Relate new rows to the fitted ones."""
-        distances, indices = self.index.query(X, self.graph.shape[1])
+        k = self.graph.shape[1]
+        distances, indices = settle_ties(*self.index.query(X, _TIE_MARGIN * k), k)
         matches = self.index.matches(X, distances, indices)
         return Ties(
             self._new_weights(X, distances, indices),
-            self._familiarity(distances, indices),
+            familiarity(distances[:, 0], self.radii[indices]),
             np.where(matches >= 0, self.distinct[matches], -1),
         )
 
-    def _index_rows(self, X: Any) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-        """Find the distinct rows' neighbours; return their distances, and each row's original."""
+    def _index_rows(self, X: Any) -> tuple[NDArray, NDArray, NDArray]:
+        """Return the distinct rows' neighbour distances, and all rows' familiarity and originals."""
         self.n_rows = X.shape[0]
-        originals = pd.factorize(fingerprints(X))[0]
-        self.distinct = np.unique(originals, return_index=True)[1]
+        kinds = pd.factorize(fingerprints(X))[0]
+        self.distinct = np.unique(kinds, return_index=True)[1]
         if len(self.distinct) == 1:
             raise ValueError(
                 f"All {self.n_rows} rows of X are identical; expected rows that differ."
             )
-        has_copies = len(self.distinct) < self.n_rows
-        self.index = NeighborIndex(X[self.distinct] if has_copies else X, **self.search)
-        distances, self.graph = self.index.graph(min(self.n_neighbors, len(self.distinct) - 1))
+        rows = X[self.distinct] if len(self.distinct) < self.n_rows else X
+        self.index = NeighborIndex(rows, **self.search)
+        distances, self.graph = self._nearest(rows, min(self.n_neighbors, len(self.distinct) - 1))
         self.radii = distances[:, -1].copy()
-        return distances, originals
+        familiar = familiarity(distances[:, 0], self.radii[self.graph])
+        return distances, familiar[kinds], self.distinct[kinds]
+
+    def _nearest(self, rows: Any, k: int) -> tuple[NDArray, NDArray]:
+        """Find k neighbours a row, so that a change of units does not change which tied one wins."""
+        distances, indices = self.index.graph(k + 1)
+        tied = ties_with_next(distances)
+        # Where every tie is exact, the search has already put them in row order.
+        if distances.shape[1] > k and np.diff(distances)[tied].any():
+            unsure = np.flatnonzero(tied[:, -1])
+            for start in range(0, len(unsure), BATCH_SIZE):
+                batch = unsure[start : start + BATCH_SIZE]
+                far, others = self.index.query(rows[batch], _TIE_MARGIN * k + 1)
+                far[others == batch[:, None]] = np.inf
+                distances[batch, :k], indices[batch, :k] = settle_ties(far, others, k)
+        return np.ascontiguousarray(distances[:, :k]), np.ascontiguousarray(indices[:, :k])
 
     def _new_weights(self, X: Any, distances: NDArray, indices: NDArray) -> Graph:
-        return self._spread_out(neighbor_weights(distances, indices, self.graph), indices)
-
-    def _familiarity(self, distances: NDArray, indices: NDArray) -> NDArray[np.float64]:
-        return familiarity(distances[:, 0], self.radii[indices])
-
-    def _spread_out(self, weights: NDArray, indices: NDArray) -> sparse.csr_array:
+        weights = neighbor_weights(distances, indices, self.graph)
         starts = np.arange(0, indices.size + 1, indices.shape[1])
         return sparse.csr_array(
             (weights.ravel(), self.distinct[indices.ravel()], starts), (len(indices), self.n_rows)
@@ -98,10 +123,10 @@ class RbfKernel(NeighborKernel):
         super().__init__(*neighbor_settings)
         self.gamma = gamma
 
-    def fit(self, X: Any) -> tuple[Graph, NDArray[np.float64]]:
-        """Return the symmetric weights between the rows of `X`, and each row's familiarity."""
+    def fit(self, X: Any) -> Similarity:
+        """Relate the rows of `X` to each other."""
         _check_dense_size(X.shape[0], "kernel='rbf'", "kernel='knn'")
-        distances, originals = self._index_rows(X)
+        _, familiar, originals = self._index_rows(X)
         self.X = X.copy()
         if isinstance(self.gamma, str):
             # An edge as long as the typical neighbourhood radius gets the weight exp(-4).
@@ -110,7 +135,7 @@ class RbfKernel(NeighborKernel):
             self.width = self.gamma**-0.5
         weights = self._gaussian(X)
         np.fill_diagonal(weights, 0)
-        return weights, self._familiarity(distances, self.graph)[originals]
+        return Similarity(weights, familiar, originals)
 
     def _new_weights(self, X: Any, distances: NDArray, indices: NDArray) -> Graph:
         return self._gaussian(X)
@@ -131,8 +156,8 @@ class RbfKernel(NeighborKernel):
 class PrecomputedKernel:
     """The user's own affinities, averaged with their transpose."""
 
-    def fit(self, X: Any) -> tuple[Graph, NDArray[np.float64]]:
-        """Return the symmetric weights between the rows of `X`, and each row's familiarity."""
+    def fit(self, X: Any) -> Similarity:
+        """Relate the rows of `X` to each other."""
         if X.shape[0] != X.shape[1]:
             raise ValueError(
                 f"kernel='precomputed' expects a square matrix of affinities, got shape {X.shape}."
@@ -146,7 +171,7 @@ class PrecomputedKernel:
         weights = (weights + weights.T) / 2
         weights = weights - sparse.diags_array(weights.diagonal())
         self.degrees = weights.sum(axis=1)
-        return weights, self._familiarity(weights)
+        return Similarity(weights, self._familiarity(weights), np.arange(X.shape[0]))
 
     def tie(self, X: Any) -> Ties:
         """Relate new rows, given as their affinities to the fitted ones."""

@@ -13,11 +13,12 @@ from sklearn.utils import Tags, check_scalar, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from embedtrust._inference import Spread
-from embedtrust._kernels import NeighborKernel, PrecomputedKernel, RbfKernel
+from embedtrust._kernels import BATCH_SIZE, NeighborKernel, PrecomputedKernel, RbfKernel, Similarity
 from embedtrust._labels import as_labels, encode_labels, is_labelled, resolve_priors
-from embedtrust._numerics.harmonic import Graph, absorption, normalize_rows
-from embedtrust._numerics.priors import reweight
+from embedtrust._numerics.harmonic import absorption, normalize_rows
+from embedtrust._numerics.priors import fade_to_priors, reweight
 from embedtrust._numerics.walks import (
+    ClassScores,
     class_scores,
     group_classes,
     probe_groups,
@@ -28,7 +29,6 @@ from embedtrust._validation import check_features
 from embedtrust.exceptions import EmbedTrustWarning
 
 _MIN_FAMILIARITY = 0.01
-_BATCH_SIZE = 4096
 
 
 class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -117,7 +117,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         """Classify the rows of `X`; in `y`, -1, "-1", None, NaN, pd.NA and "" mean unlabelled."""
         X, classes, codes, priors = self._check_inputs(X, y)
         kernel = self._make_kernel()
-        propagated, spread = self._propagate(*kernel.fit(X), codes)
+        propagated, spread = self._propagate(kernel.fit(X), codes)
         weighting = spread.weigh(priors, self.prior_mode)
 
         self._kernel, self._spread, self._weighting = kernel, spread, weighting
@@ -234,19 +234,19 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
             RbfKernel(self.gamma, *settings) if self.kernel == "rbf" else NeighborKernel(*settings)
         )
 
-    def _propagate(
-        self, weights: Graph, familiarity: NDArray, codes: NDArray[np.intp]
-    ) -> tuple[NDArray[np.float64], Spread]:
+    def _propagate(self, graph: Similarity, codes: NDArray[np.intp]) -> tuple[NDArray, Spread]:
         """Step 1: return the propagated labels, and the evidence that the priors will weigh."""
-        if not self.calibrate:
-            propagated = absorption(weights, codes, self.n_jobs)
-            return propagated, Spread(propagated, codes, propagated.any(axis=1), familiarity)
-        groups, is_probe = probe_groups(codes)
-        absorbed = absorption(weights, groups, self.n_jobs)
-        walks = trace_walks(weights, absorbed, codes >= 0, smoothing_steps(codes))
-        scores = class_scores(walks, codes, groups, is_probe)
-        propagated = absorbed @ group_classes(groups, codes)
-        return propagated, Spread(scores, codes, walks.reached, familiarity)
+        source: ClassScores | NDArray
+        if self.calibrate:
+            groups, is_probe = probe_groups(codes)
+            absorbed = absorption(graph.weights, groups, self.n_jobs)
+            walks = trace_walks(graph.weights, absorbed, codes >= 0, smoothing_steps(codes))
+            source = class_scores(walks, codes, groups, is_probe)
+            propagated = absorbed @ group_classes(groups, codes)
+        else:
+            source = propagated = absorption(graph.weights, codes, self.n_jobs)
+        reached = propagated.any(axis=1)
+        return propagated, Spread(source, codes, reached, graph.familiarity, graph.originals)
 
     def _warn_of_shortfalls(self) -> None:
         if unreached := np.count_nonzero(~self.reached_):
@@ -274,13 +274,13 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         features = check_features(self, X, reset=False)
         probabilities = np.tile(self.priors_, (features.shape[0], 1))
         reached = np.zeros(features.shape[0], dtype=bool)
-        for batch in gen_batches(features.shape[0], _BATCH_SIZE):
+        for batch in gen_batches(features.shape[0], BATCH_SIZE):
             ties = self._kernel.tie(features[batch])
             evidence = normalize_rows(ties.weights @ self._weighting.evidence)
             near = evidence.any(axis=1) & (ties.familiarity >= _MIN_FAMILIARITY)
             values = reweight(evidence[near].T, self._weighting.class_weights).T
             if self.calibrate:
-                values = self.priors_ + ties.familiarity[near, None] * (values - self.priors_)
+                values = fade_to_priors(values, self.priors_, ties.familiarity[near])
             probabilities[batch][near], reached[batch] = values, near
 
             same = ties.matches >= 0

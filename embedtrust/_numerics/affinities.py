@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 _DECAY = 3.0
+_ROUNDING = 1e-10
 
 
 def fingerprints(X: NDArray | sparse.csr_array) -> NDArray[np.uint64]:
@@ -18,6 +19,21 @@ def fingerprints(X: NDArray | sparse.csr_array) -> NDArray[np.uint64]:
     if isinstance(X, np.ndarray):
         return hashes.reshape(X.shape) @ odd
     return sparse.csr_array((hashes, X.indices, X.indptr), shape=X.shape) @ odd
+
+
+def ties_with_next(distances: NDArray) -> NDArray[np.bool_]:
+    """Say which of each row's ascending distances equal the next one, but for rounding."""
+    return distances[:, :-1] >= distances[:, 1:] * (1 - _ROUNDING)
+
+
+def settle_ties(distances: NDArray, indices: NDArray, k: int) -> tuple[NDArray, NDArray]:
+    """Keep each row's `k` nearest candidates, taking those that are tied in row order."""
+    rows, order = np.arange(len(distances))[:, None], np.argsort(distances, axis=1, kind="stable")
+    distances, indices = distances[rows, order], indices[rows, order]
+    ranks = np.zeros(distances.shape, dtype=np.intp)
+    np.cumsum(~ties_with_next(distances), axis=1, out=ranks[:, 1:])
+    kept = np.lexsort((indices, ranks))[:, :k]
+    return distances[rows, kept], indices[rows, kept]
 
 
 def neighbor_weights(distances: NDArray, indices: NDArray, graph: NDArray) -> NDArray[np.float64]:

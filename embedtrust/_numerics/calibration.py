@@ -11,25 +11,32 @@ from embedtrust._numerics.priors import reweight
 from embedtrust._numerics.walks import ClassScores
 
 _SELF_TRAINING_ROUNDS = 2
+_PRIOR_ROUNDS = 2
 _FIRST_SHARPNESS = 10.0
 _ROUND_SHARPNESS = 12.0
 _RIDGE = 1e-4
 
 # Before any label is tested, the soft-max's sharpness is taken to be log-normal.
-_SHARPNESS = 6.5
+_SHARPNESS = 6.7
 _SHARPNESS_SPREAD = 0.45
 _LOG_SHARPNESS_GRID = np.linspace(-1.8, 1.2, 11)
 # Likewise the share of labels that have nothing to do with their cluster is one of these.
 _NOISE = np.array([0.003, 0.1, 0.4, 1.0])
 _NOISE_PRIOR = np.array([0.85, 0.10, 0.04, 0.01])
-_PSEUDO_LABELS = 5.0
+_UNTESTED_NOISE_PRIOR = np.array([0.5, 0.4, 0.08, 0.02])
+# Both expectations worsen when more than the usual share of rows lies on a boundary.
+_BOUNDARY_WIDTH = 0.25
+_USUAL_BOUNDARY_SHARE = 0.04
+
+# How many labels a cluster's expected mix of classes counts for, at each level of noise.
+_PSEUDO_LABELS = np.array([5.0, 5.0, 5.0, 50.0])
 _EM_STEPS = 4
 
 
 def calibrated_evidence(scores: ClassScores, priors: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return each row's class probabilities, ready to be weighted by the priors."""
     margins, held_out = _self_train(scores.values, scores.held_out, priors)
-    sharpness, confusion = _fit_held_out(held_out, scores.held_out_codes)
+    sharpness, confusion = _fit_held_out(held_out, scores.held_out_codes, _overlap(margins))
     return confusion.T @ softmax(sharpness * margins, axis=0)
 
 
@@ -45,7 +52,7 @@ def _self_train(scores: NDArray, held_out: NDArray, priors: NDArray) -> tuple[ND
     margins, held_margins = _to_margins(scores, held_out, members)
     for _ in range(_SELF_TRAINING_ROUNDS):
         members = softmax(_ROUND_SHARPNESS * margins, axis=0) + 1e-30
-        for _ in range(2):
+        for _ in range(_PRIOR_ROUNDS):
             members = reweight(members, priors / members.sum(axis=1))
         members += 1e-9
         coefficients = np.linalg.solve(gram, scores @ members.T / n_rows).T
@@ -69,7 +76,15 @@ def _to_margins(scores: NDArray, held_out: NDArray, members: NDArray) -> tuple[N
     return (scores - middle) / gap, (held_out - middle) / gap
 
 
-def _fit_held_out(margins: NDArray, codes: NDArray[np.intp]) -> tuple[float, NDArray]:
+def _overlap(margins: NDArray) -> float:
+    """Return the share of rows that lie on a class boundary, relative to the usual share."""
+    contenders = (margins > margins.max(axis=0) - _BOUNDARY_WIDTH).sum(axis=0)
+    return float(np.mean(contenders > 1) + 0.02) / (_USUAL_BOUNDARY_SHARE + 0.02)
+
+
+def _fit_held_out(
+    margins: NDArray, codes: NDArray[np.intp], overlap: float
+) -> tuple[float, NDArray]:
     """Return the soft-max's sharpness, and the chance of each class (column) in each cluster (row).
 
     Both are averages over a grid of sharpness and noise, weighted by how well each grid point
@@ -81,24 +96,27 @@ def _fit_held_out(margins: NDArray, codes: NDArray[np.intp]) -> tuple[float, NDA
     noise = _NOISE[:, None, None]
     expected = (1 - noise) * np.eye(n_classes) + noise * counts / counts.sum()
     labels = np.eye(n_classes)[codes]
+    noise_prior = _NOISE_PRIOR if len(codes) else _UNTESTED_NOISE_PRIOR
+    noise_prior = noise_prior * overlap ** np.arange(len(_NOISE))
+    typical = _SHARPNESS * overlap**-0.25
 
     log_posterior, confusions = [], []
     for offset in _LOG_SHARPNESS_GRID:
-        clusters = softmax(_SHARPNESS * np.exp(offset) * margins, axis=0)
+        clusters = softmax(typical * np.exp(offset) * margins, axis=0)
         confusion = 0.9 * expected + 0.1 / n_classes
         for _ in range(_EM_STEPS):
             # A miss near a boundary is put down to the soft-max, and only a deep one to confusion.
             blame = clusters * confusion[:, :, codes]
             blame /= blame.sum(axis=1, keepdims=True)
-            tally = blame @ labels + _PSEUDO_LABELS * expected
+            tally = blame @ labels + _PSEUDO_LABELS[:, None, None] * expected
             totals = tally.sum(axis=2, keepdims=True)
             confusion = tally / totals
         # Each label is predicted by a tally from which it has itself been taken out.
         chances = (clusters * (tally[:, :, codes] - blame) / (totals - blame)).sum(axis=1)
-        log_prior = np.log(_NOISE_PRIOR) - (offset / _SHARPNESS_SPREAD) ** 2 / 2
+        log_prior = np.log(noise_prior) - (offset / _SHARPNESS_SPREAD) ** 2 / 2
         log_posterior.append(log_prior + np.log(chances).sum(axis=1))
         confusions.append(confusion)
 
     posterior = softmax(log_posterior)
-    sharpness = _SHARPNESS * np.exp(posterior.sum(axis=1) @ _LOG_SHARPNESS_GRID)
+    sharpness = typical * np.exp(posterior.sum(axis=1) @ _LOG_SHARPNESS_GRID)
     return sharpness, np.tensordot(posterior, np.array(confusions), axes=2)

@@ -1,14 +1,13 @@
 """The harmonic solution of Zhu and Ghahramani: which label a random walk meets first."""
 
-import warnings
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from embedtrust._numerics.conjugate_gradients import solve_laplacian
-from embedtrust.exceptions import EmbedTrustWarning
+
+MAX_DENSE_ROWS = 10_000
 
 Graph = NDArray[np.float64] | sparse.csr_array
 
@@ -33,13 +32,12 @@ def absorption(weights: Graph, groups: NDArray[np.intp], n_jobs: int | None) -> 
         sources = outgoing @ membership
         solved = solve_laplacian(outgoing[:, free], sources.sum(axis=1), sources, n_jobs)
         # Every walk ends somewhere, which gives a check that does not rest on the solver.
-        if lost := np.count_nonzero(np.abs(solved.sum(axis=1) - 1) > 1e-4):
-            warnings.warn(
-                f"The propagation did not converge for {lost} rows, whose ties to the labels are "
-                "too weak beside their other affinities. Pass the affinities as a dense array, "
-                "which is solved exactly.",
-                EmbedTrustWarning,
-                stacklevel=2,
+        if not (np.abs(solved.sum(axis=1) - 1) < 1e-5).all():
+            if len(groups) <= MAX_DENSE_ROWS:
+                return absorption(weights.toarray(), groups, n_jobs)
+            raise ValueError(
+                f"The propagation does not converge on affinities from {weights.data.min():.1e} to "
+                f"{weights.data.max():.1e}. Expected a narrower range: drop the smallest ones."
             )
     chances = membership.toarray()
     chances[free] = normalize_rows(np.maximum(solved, 0, out=solved))

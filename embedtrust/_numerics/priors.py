@@ -1,4 +1,4 @@
-"""Class weights that bring in the priors. Arrays are classes x rows."""
+"""Class weights that bring in the priors. Evidence is classes x rows."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,11 @@ def reweight(evidence: NDArray[np.float64], weights: NDArray[np.float64]) -> NDA
     weighted = evidence * weights[:, None]
     weighted /= weighted.sum(axis=0)
     return weighted
+
+
+def fade_to_priors(probabilities: NDArray, priors: NDArray, familiarity: NDArray) -> NDArray:
+    """Move rows x classes `probabilities` to the priors as the rows' familiarity falls to 0."""
+    return familiarity[:, None] * probabilities + (1 - familiarity[:, None]) * priors
 
 
 def matching_weights(

@@ -12,8 +12,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from embedtrust._inference import Spread
+from embedtrust._kernels import Similarity
 from embedtrust._labels import resolve_priors
-from embedtrust._numerics.harmonic import Graph, absorption
+from embedtrust._numerics.harmonic import absorption
 from embedtrust._numerics.walks import (
     class_scores,
     hide_label,
@@ -91,12 +92,12 @@ def leave_one_out(
     if not isinstance(model, PriorWeightedLabelPropagation):
         raise TypeError(f"Expected a PriorWeightedLabelPropagation, got {type(model).__name__}.")
     features, classes, codes, _ = model._check_inputs(X, y)
-    weights, familiarity = model._make_kernel().fit(features)
+    graph = model._make_kernel().fit(features)
 
     known = np.flatnonzero(codes >= 0)
     testable = known[np.bincount(codes[known])[codes[known]] > 1]
     singly = len(known) <= _MAX_LABELS and len(codes) * len(known) ** 2 <= _MAX_WORK
-    trials = (_hide_singly if singly else _hide_folds)(model, weights, familiarity, codes, testable)
+    trials = (_hide_singly if singly else _hide_folds)(model, graph, codes, testable)
 
     probabilities = np.full((len(codes), len(classes)), np.nan)
     reached = np.zeros(len(codes), dtype=bool)
@@ -122,16 +123,15 @@ def leave_one_out(
 
 def _hide_singly(
     model: PriorWeightedLabelPropagation,
-    weights: Graph,
-    familiarity: NDArray,
+    graph: Similarity,
     codes: NDArray[np.intp],
     testable: NDArray[np.intp],
 ) -> Trials:
     is_known = codes >= 0
     position = np.where(is_known, np.cumsum(is_known) - 1, -1)
-    absorbed = absorption(weights, position, model.n_jobs)
+    absorbed = absorption(graph.weights, position, model.n_jobs)
     steps = smoothing_steps(_without(codes, testable[:1])) if model.calibrate else 0
-    all_walks = trace_walks(weights, absorbed, is_known, steps)
+    all_walks = trace_walks(graph.weights, absorbed, is_known, steps)
     for row in testable:
         remaining = _without(codes, row)
         groups, is_probe = probe_groups(remaining)
@@ -140,16 +140,15 @@ def _hide_singly(
         walks = hide_label(all_walks, position[row], merge)
         if walks is None:
             # Its whole component is left unreached, which a fresh solve accounts for.
-            yield row, model._propagate(weights, familiarity, remaining)[1]
+            yield row, model._propagate(graph, remaining)[1]
             continue
         source = class_scores(walks, remaining, groups, is_probe) if model.calibrate else walks.ends
-        yield row, Spread(source, remaining, walks.reached, familiarity)
+        yield row, Spread(source, remaining, walks.reached, graph.familiarity, graph.originals)
 
 
 def _hide_folds(
     model: PriorWeightedLabelPropagation,
-    weights: Graph,
-    familiarity: NDArray,
+    graph: Similarity,
     codes: NDArray[np.intp],
     testable: NDArray[np.intp],
 ) -> Trials:
@@ -157,7 +156,7 @@ def _hide_folds(
     by_class = testable[np.argsort(codes[testable], kind="stable")]
     for fold in range(_N_FOLDS):
         hidden = by_class[fold::_N_FOLDS]
-        yield hidden, model._propagate(weights, familiarity, _without(codes, hidden))[1]
+        yield hidden, model._propagate(graph, _without(codes, hidden))[1]
 
 
 def _without(codes: NDArray[np.intp], rows: NDArray[np.intp]) -> NDArray[np.intp]:
