@@ -1,13 +1,15 @@
 """Checks on input that both estimators share."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import validate_data
 
-from embedtrust._numerics.distances import Matrix
+from embedtrust._numerics.distances import Matrix, varying_columns
 
 FEATURE_FORMAT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
@@ -19,3 +21,43 @@ def check_features(estimator: BaseEstimator, X: Any, *, reset: bool, **limits: A
         X = X.copy()  # SciPy would otherwise sort the caller's matrix in place
         X.sum_duplicates()
     return X
+
+
+def check_varied(X: Matrix) -> None:
+    """Raise if no row differs from the others."""
+    if not varying_columns(X).any():
+        raise ValueError(f"All {X.shape[0]} rows are identical, so none is nearer than another.")
+
+
+def check_embedding(embedding: Any, n_rows: int, *, finite: bool = False) -> np.ndarray:
+    """A float64 copy of the coordinates, which must have one row for each row of the data."""
+    Y = check_array(
+        embedding, dtype=np.float64, copy=True, ensure_all_finite=finite, input_name="embedding"
+    )
+    if len(Y) != n_rows:
+        raise ValueError(f"The embedding has {len(Y)} rows, but X has {n_rows}.")
+    return np.ascontiguousarray(Y)
+
+
+def check_same_rows(X: Any, embedding: Any) -> None:
+    """Raise if two DataFrames name the same rows in different orders."""
+    first, second = getattr(X, "index", None), getattr(embedding, "index", None)
+    if not (hasattr(first, "equals") and hasattr(second, "equals")):
+        return
+    if not first.equals(second) and set(first) == set(second):  # type: ignore[union-attr, arg-type]
+        raise ValueError(
+            "X and the embedding have the same index in different orders. Rows are paired by "
+            "position: pass embedding.loc[X.index]."
+        )
+
+
+def draw_seed(random_state: Any) -> int:
+    """One seed from ``random_state``. None gives a fresh one and leaves NumPy's global state."""
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def check_n_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}.")

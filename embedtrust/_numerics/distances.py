@@ -59,6 +59,11 @@ def stays_sparse(X: Matrix) -> bool:
     return cells > _DENSE_LIMIT and X.nnz < cells / 4
 
 
+def varying_columns(X: Matrix) -> np.ndarray:
+    """Which columns hold more than one value."""
+    return dense(X.max(axis=0) != X.min(axis=0)).ravel() > 0
+
+
 def unit_of(X: Matrix) -> float:
     """A power of two near the largest magnitude in ``X``. Dividing by it rounds nothing."""
     largest = max(abs(float(X.max())), abs(float(X.min())))
