@@ -1,0 +1,6 @@
+"""Reducers by name: the built-in adapters, plugins, and those registered at run time."""
+
+from embedtrust.reducers._base import Reducer
+from embedtrust.reducers._registry import available_reducers, make_reducer, register_reducer
+
+__all__ = ["Reducer", "available_reducers", "make_reducer", "register_reducer"]

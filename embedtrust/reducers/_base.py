@@ -1,0 +1,108 @@
+"""What every adapter shares."""
+
+from abc import ABC, abstractmethod
+from importlib.util import find_spec
+from numbers import Integral
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_scalar
+
+from embedtrust._numerics.distances import METRICS, Matrix, check_metric, dense, stays_sparse
+from embedtrust._numerics.neighbors import NeighborIndex
+from embedtrust._validation import check_features, check_varied, draw_seed
+
+
+class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
+    """Base class for an adapter around a dimension-reduction library.
+
+    A subclass stores ``n_components``, ``metric=None``, ``random_state`` and its own settings in
+    its constructor, and implements `embed`. It holds no object of the library, so it clones,
+    pickles and forgets its data. With ``metric=None`` it takes the metric of the audit.
+
+    Attributes
+    ----------
+    metrics : dict
+        Each metric that the library supports, from SciPy's name to the library's.
+    default_grid : dict
+        The settings that `~embedtrust.model_selection.tune` tries when it is given no grid.
+    accepts_sparse : bool
+        Whether `embed` takes a CSR matrix too large to make dense.
+    compiled_package : str or None
+        The package whose numba cache the first fit on a machine fills, if there is one.
+    """
+
+    metrics: ClassVar[dict[str, str]] = {name: name for name in METRICS.values()}
+    default_grid: ClassVar[dict[str, list[Any]]] = {}
+    accepts_sparse: ClassVar[bool] = False
+    compiled_package: ClassVar[str | None] = None
+
+    n_components: int
+    metric: str | None
+    random_state: Any
+
+    @abstractmethod
+    def embed(self, X: Matrix, metric: str, seed: int) -> np.ndarray:
+        """The map of ``X``, a float64 copy rescaled to suit float32 arithmetic."""
+
+    def check_settings(self) -> None:
+        """Raise for a setting that cannot work. This runs before any fit, so keep it quick."""
+        check_scalar(self.n_components, "n_components", Integral, min_val=1)
+        if check_metric(self.metric or "euclidean") not in self.metrics:
+            raise ValueError(
+                f"{type(self).__name__} cannot use metric={self.metric!r}; it supports "
+                f"{', '.join(self.metrics)}. Give the reducer a metric of its own, or use another."
+            )
+
+    def is_compiled(self) -> bool:
+        """Whether several processes can start fitting at once without each compiling."""
+        spec = self.compiled_package and find_spec(self.compiled_package)
+        return not spec or any(Path(spec.origin or "").parent.glob("__pycache__/*.nbi"))
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Make the map, as ``embedding_``. ``y`` is ignored."""
+        self.check_settings()
+        X = check_features(self, X, reset=True, ensure_min_samples=4)
+        check_varied(X)
+        if stays_sparse(X) and not self.accepts_sparse:
+            raise ValueError(
+                f"{type(self).__name__} cannot take a sparse matrix of shape {X.shape}. Reduce it "
+                "first, for example with preprocessor=PCA(50)."
+            )
+        metric = check_metric(self.metric or "euclidean")
+        Y = self.embed(_rescaled(X, metric), self.metrics[metric], draw_seed(self.random_state))
+        self.embedding_ = np.array(Y, dtype=np.float64)
+        self._n_features_out = self.embedding_.shape[1]
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Make the map and return its coordinates."""
+        return self.fit(X).embedding_.copy()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _rescaled(X: Matrix, metric: str) -> Matrix:
+    """Libraries work in float32 with fixed tolerances, which an offset or tiny units defeat."""
+    X = sparse.csr_matrix(X, dtype=np.float64) if stays_sparse(X) else dense(X)
+    if not sparse.issparse(X) and metric in ("euclidean", "sqeuclidean", "cityblock", "chebyshev"):
+        X = X - np.median(X[:: 1 + len(X) // 1000], axis=0)
+    return X / typical_size(X.data if sparse.issparse(X) else X)
+
+
+def typical_size(values: np.ndarray) -> float:
+    """A power of two near the median magnitude of the values that are not zero."""
+    probe = np.abs(values[:: 1 + len(values) // 10_000])
+    return float(2 ** np.round(np.log2(np.median(probe[probe > 0])))) if probe.any() else 1.0
+
+
+def neighbor_graph(X: Matrix, k: int, metric: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's nearest other rows for a library to start from, with distances near 1."""
+    distances, indices = NeighborIndex(X, metric, n_jobs=1, random_state=seed).graph(k)
+    return distances / typical_size(distances), indices
