@@ -1,0 +1,69 @@
+"""Put new rows on an existing map, from their nearest fitted rows alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from embedtrust._numerics.distances import Matrix
+from embedtrust._numerics.neighbors import NeighborIndex
+from embedtrust._numerics.scored_map import ScoredMap
+
+N_ANCHORS = 10
+FAR_FACTOR = 1.5
+FAR_QUANTILE = 0.99
+_PROBE_ROWS = 1000
+
+
+class Placed(NamedTuple):
+    points: np.ndarray
+    twins: np.ndarray  # the fitted row that each row equals, or -1
+    far: np.ndarray
+
+
+def anchored_points(distances: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+    """The weighted geometric median of each row's anchors, of shape (rows, anchors, axes).
+
+    Unlike a mean, it stays with the weightier side when the anchors lie on two islands.
+    """
+    tiny = np.finfo(float).tiny
+    weights = (np.maximum(distances[:, :1], tiny) / np.maximum(distances, tiny)) ** 4
+    pull = weights
+    for _ in range(8):  # Weiszfeld's iteration; a fixed count keeps rows independent
+        points = (pull[..., None] * anchors).sum(axis=1) / pull.sum(axis=1, keepdims=True)
+        gaps = np.linalg.norm(anchors - points[:, None], axis=2)
+        gaps /= np.maximum(gaps.max(axis=1, keepdims=True), tiny)
+        pull = weights / np.maximum(gaps, 1e-3)
+    return points
+
+
+class Placement:
+    """Places rows on the map ``Y`` of the rows ``X``, some of which may be off it."""
+
+    def __init__(self, scored: ScoredMap, X: Matrix, Y: np.ndarray) -> None:
+        self._scored, self._X, self._Y = scored, X, Y
+        on_map = np.isfinite(Y).all(axis=1)
+        self.rows_on_map = np.flatnonzero(on_map)
+        self._all_rows = None
+        if not on_map.all():
+            self._all_rows = NeighborIndex(X, scored.yardstick.metric, scored.n_jobs)
+        probe = scored.X[:: 1 + len(scored.Y) // _PROBE_ROWS]
+        radii = scored.index.query(probe, N_ANCHORS + 1)[0][:, -1]
+        radii = radii[radii > 0]
+        self.far_distance = FAR_FACTOR * np.quantile(radii, FAR_QUANTILE) if len(radii) else 0.0
+
+    def place(self, Q: Matrix) -> Placed:
+        index = self._scored.index
+        distances, indices = index.query(Q, N_ANCHORS)
+        if self._all_rows is None:
+            twins = index.matches(Q, distances, indices)
+        else:
+            twins = self._all_rows.matches(Q, *self._all_rows.query(Q, 1))
+        points = anchored_points(distances, self._scored.Y[indices])
+        points[twins >= 0] = self._Y[twins[twins >= 0]]
+        return Placed(points, twins, (distances[:, 0] > self.far_distance) & (twins < 0))
+
+    def is_whole_table(self, twins: np.ndarray) -> bool:
+        """Whether rows with these twins are the fitted rows, in their order."""
+        if len(twins) != len(self._Y) or (twins < 0).any():
+            return False
+        return not abs(self._X[twins] - self._X).sum()
