@@ -1,0 +1,18 @@
+"""Tuning, splitting and held-out evaluation."""
+
+from embedtrust.model_selection._held_out import leave_one_out
+from embedtrust.model_selection._scorers import dubious_scorer, trustworthy_scorer
+from embedtrust.model_selection._sensitivity import prior_sensitivity
+from embedtrust.model_selection._splits import LabeledKFold, WholeData
+from embedtrust.model_selection._tuning import TuningResult, tune
+
+__all__ = [
+    "LabeledKFold",
+    "TuningResult",
+    "WholeData",
+    "dubious_scorer",
+    "leave_one_out",
+    "prior_sensitivity",
+    "trustworthy_scorer",
+    "tune",
+]
