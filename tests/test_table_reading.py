@@ -165,6 +165,12 @@ def test_the_columns_of_a_saved_array(tmp_path):
     )
 
 
+def test_numbers_with_leading_zeros_are_ids_without_being_named(tmp_path):
+    table = read_table(save(tmp_path, "trigger,u\n080714086,2.5\n190610834,7\n"))
+    assert list(table.ids(table.guess_id_column())) == ["080714086", "190610834"]
+    assert features(table)[0] == ["u"]
+
+
 def test_a_spectral_index_is_a_feature(tmp_path):
     assert features(read_table(save(tmp_path, "index,u\n-1.5,2\n0.3,7\n")))[0] == ["index", "u"]
 

@@ -1,7 +1,7 @@
 """What a cell means: a number, a gap or text, however it was typed."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from unicodedata import normalize
 
@@ -31,6 +31,12 @@ def fold(name: str) -> str:
 def looks_numeric(cell: str) -> bool:
     """Say whether a person would take the cell for a number."""
     return _NUMBER_LIKE.fullmatch(cell) is not None
+
+
+def are_padded_ids(cells: Collection[str]) -> bool:
+    """Say whether the cells are like 007, 010, 125: distinct digits, some with leading zeros."""
+    padded = any(len(cell) > 1 and cell[0] == "0" for cell in cells)
+    return padded and all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
 
 
 def find_decimal_mark(cells: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from embedtrust.tables import _layout
-from embedtrust.tables._cells import MISSING, find_decimal_mark, fold, some
+from embedtrust.tables._cells import MISSING, are_padded_ids, find_decimal_mark, fold, some
 from embedtrust.tables._table import Dialect, Table, may_hold_ids
 
 _HEAD_LINES = 200
@@ -74,7 +74,12 @@ def _parse(
     names = _column_names(rows[header] if header >= 0 else None, body)
     decimal = dialect.decimal or find_decimal_mark(chain.from_iterable(body))
     verbatim = set(map(fold, text_columns))
-    is_text = [fold(name) in verbatim or may_hold_ids(name) for name in names]
+    is_text = [
+        fold(name) in verbatim
+        or may_hold_ids(name)
+        or are_padded_ids([row[j] for row in body if len(row) > j and row[j]])
+        for j, name in enumerate(names)
+    ]
     frame = _read_rows(_Span(text, start, end, first), separator, decimal, is_text)
     if _may_have_blank_rows(frame):
         # Only the text can tell ",,," from "NaN,NaN,NaN", which is a row with missing values.

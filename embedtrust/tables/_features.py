@@ -149,7 +149,8 @@ class FeatureRecipe:
         elif first and self.bad_values == "drop" and bad.any(axis=1).all():
             complaints.append(f"Every row of {table.path} has a bad value, in {some(faults)}.")
         if first and self.scale is None:
-            complaints += _describe_dominance(pd.DataFrame(X, columns=self.columns, copy=False))
+            used = X[~bad.any(axis=1)] if self.bad_values == "drop" else X
+            complaints += _describe_dominance(pd.DataFrame(used, columns=self.columns, copy=False))
         if complaints:
             raise ValueError("\n".join(complaints))
 

@@ -8,7 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from embedtrust.tables._cells import MISSING, as_text, fold, looks_numeric, parse_numbers, some
+from embedtrust.tables._cells import (
+    MISSING,
+    are_padded_ids,
+    as_text,
+    fold,
+    looks_numeric,
+    parse_numbers,
+    some,
+)
 
 # What pandas, R and Polars call an index that was saved with the data.
 _INDEX_NAME = re.compile(
@@ -116,6 +124,8 @@ class Table:
         cells = [cell for cell in as_text(column) if cell not in MISSING]
         if not cells:
             return "empty"
+        if are_padded_ids(cells):
+            return "text"
         # A few words among numbers are faults to report, not a reason to lose the column.
         return "numbers" if 2 * sum(map(looks_numeric, cells)) >= len(cells) else "text"
 
@@ -130,13 +140,12 @@ class Table:
 
     def guess_id_column(self) -> str | None:
         """Return the column that plainly names the rows, if there is one."""
-        named = [name for name in self.columns if fold(name) == "id"]
-        for name in named + self.index_columns + self.columns[:2]:
-            if name in named or name in self.index_columns or self.kind(name) != "numbers":
-                cells = self.text(name)
-                counter = name not in named + self.index_columns and cells.str.isdigit().all()
-                if cells.is_unique and (cells != "").all() and not counter:
-                    return name
+        named = [name for name in self.columns if fold(name) == "id"] + self.index_columns
+        for name in named + [name for name in self.columns[:2] if self.kind(name) != "numbers"]:
+            cells = self.text(name)
+            counter = cells.str.isdigit().all() and not are_padded_ids(cells)
+            if cells.is_unique and (cells != "").all() and (name in named or not counter):
+                return name
         return None
 
     def ids(self, name: str | None) -> pd.Index:

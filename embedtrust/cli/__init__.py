@@ -1,0 +1,50 @@
+"""The ``embedtrust`` command.
+
+Only the standard library is imported until the options have been parsed, so that help and usage
+errors come at once.
+"""
+
+import io
+import signal
+import sys
+from collections.abc import Sequence
+
+from embedtrust.cli._options import parse_options
+
+__all__ = ["main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    options = parse_options(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # An id that the terminal cannot show must not cost the user a finished run.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    # A batch system stops a job with SIGTERM. Treated as Ctrl-C, it takes the workers along.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if options.command == "reducers":
+            from embedtrust.cli._reducers import list_reducers
+
+            list_reducers()
+        else:
+            from embedtrust.cli._commands import run_command
+
+            run_command(options)
+    except KeyboardInterrupt:
+        print("\nembedtrust: interrupted.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except Exception as error:
+        if options.traceback:
+            raise
+        print(f"embedtrust: error: {_describe(error)}", file=sys.stderr)
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return 0
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, ValueError | TypeError | OSError | ImportError):
+        return str(error)
+    return f"{type(error).__name__}: {error} (--traceback shows where)"

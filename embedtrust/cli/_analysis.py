@@ -1,0 +1,145 @@
+"""From a study and the options to fitted estimators."""
+
+from argparse import Namespace
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.decomposition import PCA
+
+from embedtrust._propagation import PriorWeightedLabelPropagation
+from embedtrust._reliability import EmbeddingReliability
+from embedtrust.cli._study import Study
+from embedtrust.model_selection import leave_one_out, prior_sensitivity, tune
+from embedtrust.reducers import make_reducer
+
+
+@dataclass
+class Classification:
+    """A fitted propagation, its checks, and the new rows as it takes them."""
+
+    propagation: PriorWeightedLabelPropagation
+    X_new: Any
+    held_out: Any
+    sensitivity: Any
+
+
+@dataclass
+class Analysis:
+    """Everything that a command computed."""
+
+    reliability: EmbeddingReliability
+    classification: Classification | None
+    tuning: Any
+
+
+def analyse(options: Namespace, study: Study) -> Analysis:
+    """Check the settings against the data, then do the quick work, and then the long."""
+    reliability = _build_reliability(options, study)
+    classification = None
+    if options.classifies:
+        clone(reliability)._checked(study.rows.X, study.embedding)
+        classification = _classify(options, study, reliability.preprocessor)
+    if options.command == "tune":
+        grid = {
+            name if name == "reducer" else f"reducer__{name.removeprefix('reducer__')}": values
+            for name, values in options.grid
+        }
+        tuning = tune(reliability, study.rows.X, grid or None, embedding=study.embedding)
+        return Analysis(tuning.best_estimator_, classification, tuning)
+    reliability.fit(study.rows.X, embedding=study.embedding)
+    return Analysis(reliability, classification, None)
+
+
+def _given(**settings: Any) -> dict[str, Any]:
+    """Leave out the options that were not given, so that each default stands in one place."""
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _build_reliability(options: Namespace, study: Study) -> EmbeddingReliability:
+    name = options.reducer or study.reducer
+    existing = study.embedding if options.command != "tune" else None
+    if existing is not None and name is None and options.flags:
+        raise ValueError(
+            "An existing map needs --reducer, and --reducer-param for any settings that it was "
+            "made with: shuffled data is mapped in the same way, and a UMAP null says nothing "
+            "about a t-SNE map."
+        )
+    reducer = make_reducer(name or "umap")
+    params = dict(options.reducer_param)
+    if study.reducer and type(reducer) is type(make_reducer(study.reducer)):
+        recorded = dict(study.reducer_params)
+        # UMAP ignores min_dist and spread once it has the curve that they stand for.
+        if options.command == "tune" or {"min_dist", "spread"} & set(params):
+            recorded = {name: value for name, value in recorded.items() if name not in ("a", "b")}
+        params = recorded | params
+    if existing is not None and "n_components" in reducer.get_params():
+        params.setdefault("n_components", existing.shape[1])
+    reducer = make_reducer(name or "umap", **params)
+
+    n_axes = reducer.get_params().get("n_components")
+    if options.axes != (0, 1) and isinstance(n_axes, int) and max(options.axes) >= n_axes:
+        raise ValueError(f"--axes names axis {max(options.axes) + 1}, but the map has {n_axes}.")
+    if options.pca and options.pca > min(study.rows.X.shape):
+        raise ValueError(
+            "--pca is {}, but there are only {:,} rows of {:,} features.".format(
+                options.pca, *study.rows.X.shape
+            )
+        )
+    return EmbeddingReliability(
+        reducer,
+        metric=options.metric or study.metric,
+        preprocessor=PCA(options.pca, random_state=options.seed)
+        if options.pca
+        else study.preprocessor,
+        permute=options.permute,
+        n_permutations=options.permutations if options.audits else 0,
+        n_repeats=options.repeats if options.flags else 1,
+        n_jobs=options.jobs,
+        random_state=options.seed,
+        verbose=int(not options.quiet),
+        **_given(
+            neighborhood=options.neighborhood,
+            local_neighborhood=options.local_neighborhood,
+            dubious_quantile=options.dubious_quantile,
+            trustworthy_quantile=options.trustworthy_quantile,
+            max_reference=options.max_reference,
+        ),
+    )
+
+
+def _prior_ranges(options: Namespace, study: Study) -> dict[str, tuple[float, float]]:
+    """Return the ranges as fractions; they are given on the scale of the priors."""
+    total = sum((study.priors or {}).values())
+    for name, (low, high) in options.prior_range:
+        if not 0 < low <= high < total:
+            raise ValueError(
+                f"--prior-range {name}={low:g}:{high:g} must lie between 0 and {total:g}, "
+                "the sum of --priors."
+            )
+    return {name: (low / total, high / total) for name, (low, high) in options.prior_range}
+
+
+def _classify(options: Namespace, study: Study, preprocessor: Any) -> Classification:
+    """Propagate the labels over the features, after any PCA. The map is only for looking."""
+    ranges = _prior_ranges(options, study)
+    X, y = study.rows.X, study.rows.y
+    X_new = study.new.X if study.new and study.new.kept.any() else None
+    if preprocessor is not None:
+        preprocessor = clone(preprocessor).fit(X)
+        X = preprocessor.transform(X)
+        X_new = None if X_new is None else preprocessor.transform(X_new)
+    propagation = PriorWeightedLabelPropagation(
+        study.priors,
+        kernel=options.kernel,
+        gamma=options.gamma,
+        metric=options.metric or study.metric,
+        calibrate=options.calibrate,
+        prior_mode=options.prior_mode,
+        n_jobs=options.jobs,
+        random_state=options.seed,
+        **_given(n_neighbors=options.neighbors),
+    ).fit(X, y)
+    sensitivity = prior_sensitivity(propagation, ranges) if ranges else None
+    held_out = None if options.no_held_out else leave_one_out(propagation, X, y)
+    return Classification(propagation, X_new, held_out, sensitivity)

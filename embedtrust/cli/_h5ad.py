@@ -1,0 +1,95 @@
+"""AnnData files as input: ``obs`` serves as the table, and Scanpy's records as the settings."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from embedtrust.cli._screen import Screen
+from embedtrust.cli._study import Rows, Study
+from embedtrust.single_cell import scanpy_recipe
+from embedtrust.tables import Table, reading, some
+
+
+def is_h5ad(path: Path) -> bool:
+    """Say whether the file is AnnData, by its name."""
+    return path.suffix.lower() == ".h5ad"
+
+
+def _read(path: Path) -> Any:
+    with reading(path, "AnnData", ("anndata", "anndata")):
+        import anndata
+
+        return anndata.read_h5ad(path)
+
+
+def load(options: Namespace, screen: Screen) -> tuple[Table, Study]:
+    """Return ``obs`` with the cells' names first, and the features and map as they are stored."""
+    adata = _read(options.table)
+    basis = None
+    if options.embedding and len(options.embedding) == 1 and not options.embedding_file:
+        basis = options.embedding[0]
+    elif not (
+        options.embedding or options.embedding_file or options.reducer or options.reducer_param
+    ):
+        basis = "X_umap" if "X_umap" in adata.obsm else None
+    recipe = scanpy_recipe(adata, basis, matrix=options.matrix)
+
+    name = next(n for n in (adata.obs.index.name, "cell", "obs_names") if n and n not in adata.obs)
+    obs = Table(options.table, adata.obs.rename_axis(name).reset_index())
+    steps = f", then {recipe.preprocessor.n_components} components" if recipe.preprocessor else ""
+    screen.note(
+        f"{options.table.name}: {len(obs):,} cells; {recipe.X.shape[1]:,} features from "
+        f"{recipe.source}{steps}; {recipe.metric} distances."
+    )
+    if basis:
+        settings = ", ".join(f"{name}={value:.4g}" for name, value in recipe.reducer_params.items())
+        screen.note(
+            f"The map is {basis}"
+            + f", made by {recipe.reducer} with {settings}" * bool(settings)
+            + "."
+        )
+    return obs, Study(
+        options.table.name,
+        Rows.whole(obs.ids(options.id or name), recipe.X),
+        recipe.feature_names,
+        embedding=recipe.embedding,
+        reducer=recipe.reducer,
+        reducer_params=recipe.reducer_params,
+        preprocessor=recipe.preprocessor,
+        metric=recipe.metric,
+    )
+
+
+def feature_table(options: Namespace, study: Study) -> Table | None:
+    """Return the features as a table if they need work by column, which makes them dense."""
+    X = study.rows.X
+    by_column = options.features or options.exclude or options.log or options.range
+    finite = np.isfinite(X.data if sparse.issparse(X) else X).all()
+    if by_column or options.standardise or options.new or not finite:
+        return Table(options.table, _frame(X, study.features))
+    return None
+
+
+def read_new_cells(options: Namespace, features: list[str], id_column: str) -> Table:
+    """Return the `features` of the cells in the --new file, and their names."""
+    adata = _read(options.new)
+    stored = features[0].rpartition("_")[0]
+    if stored in adata.obsm:
+        X = adata.obsm[stored]
+        frame = _frame(X, [f"{stored}_{j + 1}" for j in range(X.shape[1])])
+    else:
+        genes = adata[:, adata.var_names.isin(features)]
+        X = genes.X if options.matrix in (None, "X") else genes.layers.get(options.matrix)
+        if X is None or not genes.n_vars:
+            raise ValueError(f"{options.new} does not have the table's features: {some(features)}.")
+        frame = _frame(X, list(genes.var_names))
+    ids = np.asarray(adata.obs.get(id_column, adata.obs_names))
+    return Table(options.new, pd.concat([pd.Series(ids, name=id_column), frame], axis=1))
+
+
+def _frame(X: Any, names: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(X.toarray() if sparse.issparse(X) else np.asarray(X), columns=names)

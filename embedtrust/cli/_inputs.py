@@ -1,0 +1,275 @@
+"""From the files named on the command line to a study. All their faults are found here."""
+
+from argparse import Namespace
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from embedtrust import tables
+from embedtrust.cli import _h5ad
+from embedtrust.cli._screen import Screen
+from embedtrust.cli._study import Rows, Study
+from embedtrust.datasets import GRB_PRIORS, make_grb_like
+from embedtrust.tables import Dialect, FeatureRecipe, Table, some
+
+_FILES = ("table", "ids", "labels", "embedding_file", "new")
+
+
+def input_paths(options: Namespace) -> list[Path]:
+    """Return every file that the command reads."""
+    return [path for name in _FILES if (path := getattr(options, name, None))]
+
+
+def simulate_study(options: Namespace, screen: Screen) -> Study:
+    """Return the simulated bursts of the demo."""
+    bursts = make_grb_like(options.rows, random_state=options.seed)
+    rows = Rows.whole(pd.Index(bursts.ids), bursts.data.to_numpy())
+    rows.labels = bursts.target.fillna("").to_numpy(dtype=object)
+    screen.note(f"These {options.rows:,} bursts are simulated, and say nothing about real ones.")
+    priors = options.priors or {name: 100 * share for name, share in GRB_PRIORS.items()}
+    return Study("simulated gamma-ray bursts", rows, list(bursts.data), priors=priors)
+
+
+def load_study(options: Namespace, screen: Screen) -> Study:
+    """Read the table and the files that go with it."""
+    if _h5ad.is_h5ad(options.table):
+        table, study = _h5ad.load(options, screen)
+        id_column, roles = table.find(options.id or table.columns[0]), {}
+        features = _h5ad.feature_table(options, study)
+    else:
+        table, id_column, roles = _read_main_table(options, screen)
+        study = Study(options.table.name, Rows.whole(table.ids(id_column), None), [])
+        features = table
+
+    if features is not None:
+        recipe = _choose_recipe(options, features, roles, screen)
+        study.features = list(recipe.columns)
+        study.rows = _prepare(recipe, features, study.rows.ids)
+        if options.new:
+            study.new = _read_new_rows(options, recipe, study, id_column, screen)
+    study.priors = options.priors
+    if options.label:
+        _add_labels(options, study, table, id_column, screen)
+    if options.embedding_file or (options.embedding and study.embedding is None):
+        study.embedding = _read_coordinates(options, table, id_column, screen)
+    if study.embedding is not None:
+        _drop_unplaced(options, study.rows, study.embedding)
+        study.embedding = study.embedding[study.rows.kept]
+    if options.groups and not options.flags:
+        screen.note("--groups summarises flags, and this run makes none.")
+    elif options.groups:
+        groups, notes = tables.tidy_labels(table.text(options.groups), ["-1"])
+        screen.note(*(notes if options.groups != options.label else ()))
+        study.groups = groups.replace("", "(none)").to_numpy()[study.rows.kept]
+    _report_problems(study.rows, "rows", screen)
+    if study.new:
+        _report_problems(study.new, "new rows", screen)
+    return study
+
+
+def _read(
+    options: Namespace,
+    file: str,
+    screen: Screen,
+    text_columns: Collection[str | None],
+    expected: Collection[str] = (),
+) -> Table:
+    """Read the file of one option, with the dialect options that go with it."""
+    prefix = "" if file == "table" else file.removesuffix("_file") + "_"
+    settings = ("separator", "decimal", "encoding", "header_line", "sheet")
+    table = tables.read_table(
+        getattr(options, file),
+        Dialect(
+            **{name: getattr(options, prefix + name) for name in settings},
+            option_prefix="--" + prefix.replace("_", "-"),
+        ),
+        text_columns=list(filter(None, text_columns)),
+        expected=expected,
+    )
+    screen.note(*table.notes)
+    return table
+
+
+def _read_main_table(
+    options: Namespace, screen: Screen
+) -> tuple[Table, str | None, dict[str, str]]:
+    """Return the table, its id column, and the part that each special column plays."""
+    if options.matrix:
+        raise ValueError(f"--matrix is for .h5ad files, not {options.table}; use --features.")
+    coordinates = [] if options.embedding_file else options.embedding or []
+    text = [options.id, options.label, options.groups]
+    table = _read(options, "table", screen, text, [*options.features, *options.log, *coordinates])
+    if options.ids:
+        tables.add_ids(table, options.ids, options.id or "id")
+    id_column = table.find(options.id) if options.id else table.guess_id_column()
+    roles = dict.fromkeys(tables.match_columns(table, coordinates), "coordinate")
+    # The table may have its own copy of what a second file supplies, and that is no feature.
+    roles |= {table.find(name): "coordinate" for name in options.embedding or [] if table.has(name)}
+    for name, role in [(options.groups, "group"), (options.label, "label"), (id_column, "id")]:
+        if name and (table.has(name) or not (role == "label" and options.labels)):
+            roles[table.find(name)] = role
+    return table, id_column, roles
+
+
+def _choose_recipe(
+    options: Namespace, table: Table, roles: dict[str, str], screen: Screen
+) -> FeatureRecipe:
+    columns, skipped = tables.choose_features(table, options.features, options.exclude, roles)
+    # A pattern means the features that it matches, not the id as well.
+    logs = [
+        name
+        for name in tables.match_columns(table, options.log)
+        if name in columns or any(table.has(n) and table.find(n) == name for n in options.log)
+    ]
+    ranges = {
+        column: ends
+        for name, ends in options.range
+        for column in tables.match_columns(table, [name])
+    }
+    as_given = options.keep_scale or _h5ad.is_h5ad(options.table)
+    scale = "standard" if options.standardise else "none" if as_given else None
+    shown = [f"log10({name})" if name in logs else name for name in columns]
+    screen.say(f"{table.path.name}: {len(table):,} rows.")
+    screen.say(
+        f"Features ({len(shown)}{', standardised' * options.standardise}): {some(shown, 60)}"
+    )
+    if skipped:
+        reasons = {why: [n for n in skipped if skipped[n] == why] for why in skipped.values()}
+        screen.say("Skipped: " + "; ".join(f"{some(n, 40)} ({why})" for why, n in reasons.items()))
+    return FeatureRecipe(columns, logs, ranges, options.bad_values, scale)
+
+
+def _prepare(recipe: FeatureRecipe, table: Table, ids: pd.Index) -> Rows:
+    X, problems = recipe.apply(table, ids)
+    kept = ~np.isnan(X).any(axis=1)
+    return Rows(ids, X[kept], kept, problems.to_numpy(copy=True))
+
+
+def _read_new_rows(
+    options: Namespace, recipe: FeatureRecipe, study: Study, id_column: str | None, screen: Screen
+) -> Rows:
+    if _h5ad.is_h5ad(options.new):
+        table = _h5ad.read_new_cells(options, study.features, id_column or "id")
+    else:
+        table = _read(options, "new", screen, [id_column, options.label], recipe.columns)
+    own_ids = id_column if id_column and table.has(id_column) else table.guess_id_column()
+    ids = table.ids(own_ids) if own_ids else "new" + table.ids(None)
+    if len(repeated := ids.intersection(study.rows.ids)):
+        screen.note(f"These new rows have an id that is also in the table: {some(repeated)}.")
+    rows = _prepare(recipe, table, ids)
+    if options.label:
+        given = table.has(options.label)
+        rows.labels = (
+            table.text(options.label).to_numpy() if given else np.full(len(ids), "", object)
+        )
+    return rows
+
+
+def _second_ids(table: Table, given: str | None, id_column: str | None, option: str) -> pd.Index:
+    """Return the ids by which a second file is joined to the table."""
+    name = given or (id_column if id_column and table.has(id_column) else table.guess_id_column())
+    if name is None or id_column is None:
+        raise ValueError(
+            f"{table.path} is joined to the table by id, so both need an id column: "
+            f"pass --id COL and {option} COL. Its columns are {some(table.columns, 20)}."
+        )
+    return table.ids(name)
+
+
+def _add_labels(
+    options: Namespace, study: Study, table: Table, id_column: str | None, screen: Screen
+) -> None:
+    rows, new = study.rows, study.new
+    classes = options.priors or ()
+    if options.labels:
+        source = _read(options, "labels", screen, [options.labels_id or id_column, options.label])
+        labels, notes = tables.tidy_labels(source.text(options.label), classes, options.unlabelled)
+        labels, join_notes = tables.join_labels(
+            labels.set_axis(_second_ids(source, options.labels_id, id_column, "--labels-id")),
+            source,
+            rows.ids.append(new.ids) if new else rows.ids,
+            prefix=options.id_prefix,
+            skip_unmatched=options.skip_unmatched,
+        )
+        notes += join_notes
+    else:
+        cells = pd.Series([*table.text(options.label), *(new.labels if new else ())], dtype=object)
+        labels, notes = tables.tidy_labels(cells, classes, options.unlabelled)
+    screen.note(*notes)
+    rows.labels = labels.to_numpy()[: len(rows.ids)]
+    if new:
+        new.labels = labels.to_numpy()[len(rows.ids) :]
+        if len(known := new.ids[new.labels != ""]):
+            screen.note(f"The labels of new rows are shown but not used: {some(known)}.")
+
+
+def _read_coordinates(
+    options: Namespace, table: Table, id_column: str | None, screen: Screen
+) -> np.ndarray:
+    """Return the existing map in the table's row order, NaN where a row has no place on it."""
+    source, wanted = table, options.embedding or []
+    if options.embedding_file:
+        source = _read(
+            options, "embedding_file", screen, [options.embedding_id or id_column], wanted
+        )
+    own_ids = [name for name in (options.embedding_id, id_column) if name and source.has(name)]
+    columns = tables.match_columns(source, wanted) or [
+        name
+        for name in source.columns
+        if source.kind(name) == "numbers" and name not in map(source.find, own_ids)
+    ]
+    if not wanted and len(columns) not in (2, 3):
+        raise ValueError(
+            f"{source.path} has the numeric columns {some(columns, 20) or '(none)'}; "
+            "name the coordinates with --embedding COL,COL."
+        )
+    coordinates = pd.DataFrame({name: source.numbers(name) for name in columns})
+    if source is table:
+        return coordinates.to_numpy()
+
+    ids = table.ids(id_column)
+    if not (options.embedding_id or own_ids or source.guess_id_column()) or id_column is None:
+        if len(source) != len(table):
+            raise ValueError(
+                f"{source.path} has {len(source):,} rows but {table.path} has {len(table):,}. To "
+                "join them by id, pass --id COL and --embedding-id COL."
+            )
+        screen.note(f"{source.path.name} is matched to the table by row order, not by id.")
+        return coordinates.to_numpy()
+    coordinates.index = _second_ids(source, options.embedding_id, id_column, "--embedding-id")
+    if not ids.isin(coordinates.index).any():
+        raise ValueError(
+            f"No id in {source.path} ({some(coordinates.index, 3)}) is in {table.path} "
+            f"({some(ids, 3)}); see --embedding-id."
+        )
+    if len(extra := coordinates.index.difference(ids)):
+        screen.note(f"{source.path.name} has rows that are not in the table: {some(extra)}.")
+    return coordinates.reindex(ids).to_numpy()
+
+
+def _drop_unplaced(options: Namespace, rows: Rows, embedding: np.ndarray) -> None:
+    unplaced = ~np.isfinite(embedding).all(axis=1) & rows.kept
+    if unplaced.any() and options.bad_values == "stop":
+        raise ValueError(
+            f"The coordinates {','.join(options.embedding or [])} in "
+            f"{options.embedding_file or options.table} are missing or not numbers for the rows "
+            f"{some(rows.ids[unplaced])}. Pass --bad-values drop to leave them out."
+        )
+    if unplaced.any():
+        rows.drop(unplaced, "has no coordinates")
+
+
+def _report_problems(rows: Rows, noun: str, screen: Screen) -> None:
+    for verb, affected in [
+        ("Dropped", ~rows.kept),
+        ("Filled in", rows.kept & (rows.problems != "")),
+    ]:
+        if not affected.any():
+            continue
+        note = f"{verb} {affected.sum():,} of the {len(affected):,} {noun}, for bad values."
+        if rows.labels is not None and (known := affected & (rows.labels != "")).any():
+            named = map("{} ({})".format, rows.ids[known], rows.labels[known])
+            note += f" Labelled among them: {some(named, 50)}."
+        screen.note(note)

@@ -1,0 +1,259 @@
+"""The commands and their options."""
+
+import argparse
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from embedtrust import __version__
+from embedtrust.cli import _values as values
+
+_COMMANDS = {
+    "demo": "do the whole job on simulated gamma-ray bursts",
+    "run": "audit a map of a table, and classify every row",
+    "audit": "flag each row of a map as trustworthy, intermediate or dubious",
+    "classify": "give every row class probabilities, from a few labels",
+    "tune": "find the reducer settings with the best map, and audit it",
+    "reducers": "list the reducers that are installed",
+}
+
+_DEFAULT_METHOD = {
+    "permute": "auto",
+    "permutations": "auto",
+    "kernel": "knn",
+    "gamma": "auto",
+    "calibrate": True,
+}
+_PAPERS: dict[str | None, dict[str, Any]] = {
+    None: {},
+    "grb": {
+        "permute": "rows",
+        "permutations": 100,
+        "kernel": "rbf",
+        "gamma": 20,
+        "calibrate": False,
+    },
+    "scdeed": {"permute": "columns", "permutations": 1},
+}
+
+# Options that mean nothing without another.
+_NEEDS = {
+    "labels": "label",
+    "labels_id": "labels",
+    "id_prefix": "labels",
+    "skip_unmatched": "labels",
+    "embedding_id": "embedding_file",
+}
+
+_DIALECT: dict[str, dict[str, Any]] = {
+    "sheet": {"metavar": "NAME", "help": "the sheet of a workbook, or the table of a FITS file"},
+    "separator": {"type": values.separator, "metavar": "SEP", "help": "comma, tab, space, ..."},
+    "decimal": {"type": values.decimal, "metavar": "MARK", "help": "point or comma"},
+    "encoding": {"metavar": "NAME", "help": "such as cp1252 or utf-16 (default: UTF-8)"},
+    "header-line": {
+        "type": values.whole(0),
+        "metavar": "N",
+        "help": "the line with the column names, or 0 for none",
+    },
+}
+
+# An option's flag, the name of its value, its help, and anything else for add_argument.
+_Option = tuple[str, str | None, str, dict[str, Any]]
+_SWITCH = {"action": "store_true"}
+_FILE = {"type": Path}
+_NAMES = {"type": values.names, "action": "extend", "default": []}
+_RANGES = {"type": values.ranges, "action": "extend", "default": []}
+
+# fmt: off
+_INPUT: dict[str, list[_Option]] = {
+    "rows": [
+        ("--id", "COL", "the column that names the rows", {}),
+        ("--ids", "FILE", "the rows' names, one a line, for a .npy array", _FILE),
+        ("--groups", "COL", "summarise the flags for each value of this column", {}),
+        ("--new", "FILE", "fresh rows to place, flag and classify against the table", _FILE),
+    ],
+    "features": [
+        ("--features", "COLS", "names or patterns such as 'pc*' (default: all numeric)", _NAMES),
+        ("--exclude", "COLS", "columns to leave out", _NAMES),
+        ("--log", "COLS", "take the log10 of these columns", _NAMES),
+        ("--range", "COL=LOW:HIGH", "valid values, before any log; an end may be empty", _RANGES),
+        ("--bad-values", None, "what to do with missing, non-numeric, out-of-range or unloggable "
+         "values: stop (default), drop the row, or fill in the column's median",
+         {"choices": ["stop", "drop", "fill"], "default": "stop"}),
+        ("--standardise --standardize", None, "scale each column to mean 0 and variance 1",
+         _SWITCH),
+        ("--keep-scale", None, "go on even if a column or two decide every distance", _SWITCH),
+        ("--matrix", "KEY", "for .h5ad: a key of obsm, X or a layer (default: as Scanpy did)", {}),
+    ],
+    "labels": [
+        ("--label", "COL", "the column of known classes, blank where unknown", {}),
+        ("--labels", "FILE", "a second file that holds the --label column", _FILE),
+        ("--labels-id", "COL", "its id column (default: as --id)", {}),
+        ("--id-prefix", "OLD=NEW", "rewrite the start of its ids, as in GRB=bn",
+         {"type": values.pair}),
+        ("--skip-unmatched", None, "list and skip labels that match no row", _SWITCH),
+        ("--unlabelled", "WORDS", "labels that mean 'not known'", _NAMES),
+    ],
+    "an existing map": [
+        ("--embedding", "COLS", "its coordinate columns, or its key in obsm",
+         {"type": values.names}),
+        ("--embedding-file", "FILE", "a second file that holds those columns", _FILE),
+        ("--embedding-id", "COL", "its id column (default: as --id)", {}),
+    ],
+}
+
+_METHOD: dict[str, list[_Option]] = {
+    "the map and its audit": [
+        ("--reducer", "NAME", "umap (default), tsne, pacmap, pca or a plugin", {}),
+        ("--reducer-param", "NAME=VALUE", "its settings, as in n_neighbors=30,min_dist=0.3",
+         {"type": values.parameters, "action": "extend", "default": []}),
+        ("--pca", "K", "reduce to K principal components first, anew for each shuffle",
+         {"type": values.whole(1)}),
+        ("--metric", "NAME", "the distance between rows (default: euclidean)", {}),
+        ("--neighborhood", "SIZE", "a share of the rows or a count (default: 0.5)",
+         {"type": values.share_or_count}),
+        ("--local-neighborhood", "K", "rows behind the local score (default: 30)",
+         {"type": values.whole(2)}),
+        ("--permute", None, "shuffle within each row or each column (default: auto)",
+         {"choices": ["auto", "rows", "columns"]}),
+        ("--permutations", "N", "how many shuffles (default: auto, until the flags settle)",
+         {"type": values.whole(0, "auto")}),
+        ("--dubious-quantile", "Q", "of the null (default: 0.05)", {"type": values.share}),
+        ("--trustworthy-quantile", "Q", "of the null (default: 0.95)", {"type": values.share}),
+        ("--repeats", "N", "make the map with N seeds, and report how stable each flag is",
+         {"type": values.whole(1), "default": 1}),
+        ("--max-reference", "N", "score against at most N sampled rows (default: auto)",
+         {"type": values.whole(3, "auto")}),
+    ],
+    "classification": [
+        ("--priors", "CLASS=SHARE,...", "rough class shares, on any scale",
+         {"type": values.priors}),
+        ("--prior-mode", None, "match makes the predicted shares equal the priors (default: soft)",
+         {"choices": ["soft", "match"], "default": "soft"}),
+        ("--prior-range", "CLASS=LOW:HIGH", "report what changes over this range of a prior",
+         _RANGES),
+        ("--kernel", None, "the similarity graph (default: knn)", {"choices": ["knn", "rbf"]}),
+        ("--neighbors", "K", "neighbours in the knn graph", {"type": values.whole(1)}),
+        ("--gamma", "G", "sharpness of the rbf kernel (default: auto)", {"type": values.gamma}),
+        ("--calibrate", None, "with --no-calibrate, the published formula",
+         {"action": argparse.BooleanOptionalAction}),
+        ("--no-held-out", None, "skip the leave-one-out evaluation", _SWITCH),
+    ],
+    "output and running": [
+        ("--out", "DIR", "the folder for the results (required)", {"required": True, **_FILE}),
+        ("--format", "FORMATS", "of the figures: any of png (default), pdf, svg",
+         {"type": values.figure_formats, "default": ["png"]}),
+        ("--axes", "I,J", "the axes to draw, of a map with more than two (default: 1,2)",
+         {"type": values.axes, "default": (0, 1)}),
+        ("--paper", None, "follow the GRB papers or scDEED where our defaults depart from them",
+         {"choices": ["grb", "scdeed"]}),
+        ("--seed", "N", "fixes the result (default: 0)", {"type": values.whole(0), "default": 0}),
+        ("--jobs", "N", "cores to use (default: all)", {"type": values.jobs, "default": -1}),
+        ("--scheduler", "ADDRESS", "run the shuffles and the search on this Dask cluster", {}),
+        ("--quiet", None, "show no progress bars", _SWITCH),
+        ("--traceback", None, "show where an error arose", _SWITCH),
+    ],
+}
+
+_OWN: dict[str, list[_Option]] = {
+    "demo": [
+        ("--rows", "N", "how many bursts (default: 2512)",
+         {"type": values.whole(60), "default": 2512}),
+    ],
+    "tune": [
+        ("--grid", "NAME=V1,V2,...", "values to try for a reducer setting, or for 'reducer'; "
+         "repeat it to combine them (default: the reducer's own grid)",
+         {"type": values.grid, "action": "append", "default": []}),
+    ],
+}
+# fmt: on
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"embedtrust: error: {message} (see {self.prog} --help)\n")
+
+
+def _add(parser: argparse.ArgumentParser, groups: dict[str, list[_Option]]) -> None:
+    for title, options in groups.items():
+        group = parser.add_argument_group(title)
+        for flags, metavar, text, more in options:
+            named: dict[str, Any] = {"metavar": metavar} if metavar else {}
+            group.add_argument(*flags.split(), help=text, **named, **more)
+
+
+def _add_dialects(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "how the table is written, where that cannot be told from the file",
+        "For the other files, start these with --labels-, --embedding- or --new-.",
+    )
+    for name, settings in _DIALECT.items():
+        group.add_argument(f"--{name}", **settings)
+        for file in ("labels", "embedding", "new"):
+            group.add_argument(f"--{file}-{name}", **settings | {"help": argparse.SUPPRESS})
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Return the parser of the whole command line."""
+    parser = _Parser(
+        prog="embedtrust",
+        description="Which points on a map you can believe, and what everything else is.",
+        epilog="Start with: embedtrust demo --out demo",
+    )
+    parser.add_argument("--version", action="version", version=f"embedtrust {__version__}")
+    parser.set_defaults(traceback=False)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            allow_abbrev=False,
+        )
+        if name == "reducers":
+            continue
+        command.usage = f"%(prog)s {'' if name == 'demo' else 'TABLE '}--out DIR [options]"
+        _add(command, {name: _OWN.get(name, [])})
+        if name != "demo":
+            text = "delimited text, .xlsx, Parquet, FITS, .npy or .h5ad"
+            command.add_argument("table", metavar="TABLE", type=Path, help=text)
+            _add(command, _INPUT)
+        _add(command, _METHOD)
+        if name != "demo":
+            _add_dialects(command)
+    return parser
+
+
+def parse_options(argv: Sequence[str]) -> argparse.Namespace:
+    """Return the options, or exit with a usage error."""
+    parser = build_parser()
+    options = parser.parse_args(argv)
+    if options.command == "reducers":
+        return options
+    parser.prog += f" {options.command}"
+    options.command_line = shlex.join(["embedtrust", *argv])
+    options.classifies = options.command in ("demo", "run", "classify")
+    options.audits = options.command != "classify"
+    if (
+        options.gamma is not None
+        and (options.kernel or _PAPERS[options.paper].get("kernel")) != "rbf"
+    ):
+        parser.error("--gamma needs --kernel rbf")
+    for name, value in (_DEFAULT_METHOD | _PAPERS[options.paper]).items():
+        if getattr(options, name) is None:
+            setattr(options, name, value)
+    options.flags = options.audits and options.permutations != 0
+    if options.command == "demo":
+        return options
+
+    for name, needed in _NEEDS.items():
+        if getattr(options, name) and not getattr(options, needed):
+            parser.error(f"--{name} needs --{needed}".replace("_", "-"))
+    if options.classifies and not options.label:
+        parser.error(f"{options.command} needs --label COL; without labels, use embedtrust audit")
+    if options.prior_range and not options.priors:
+        parser.error("--prior-range needs --priors, whose scale it shares")
+    if options.standardise and options.keep_scale:
+        parser.error("--standardise and --keep-scale contradict each other")
+    return options

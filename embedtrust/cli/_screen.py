@@ -1,0 +1,74 @@
+"""What the user sees while a command runs."""
+
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from numba.core import event
+
+from embedtrust.exceptions import EmbedTrustWarning
+
+# Some libraries compile a little on every run. More than this is a first run.
+_ROUTINE_COMPILE_SECONDS = 5
+
+
+class Screen:
+    """Prints to the terminal, and keeps the notes that belong in the report too."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def say(self, text: str = "") -> None:
+        """Print text, without any control codes that a file may have put in it."""
+        print("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text))
+
+    def note(self, *sentences: str) -> None:
+        """Print sentences that a reader of the results should know."""
+        for sentence in sentences:
+            self.say(sentence)
+            self.notes.append(sentence)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Show each warning as one line, once, and say so when numba is compiling at length."""
+        seen = set()
+
+        def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+            if str(message) not in seen:
+                seen.add(str(message))
+                print(f"embedtrust: warning: {message}", file=sys.stderr)
+                if issubclass(category, EmbedTrustWarning):
+                    self.notes.append(str(message))
+
+        with warnings.catch_warnings(), event.install_listener("numba:compile", _CompileNotice()):
+            warnings.simplefilter("always", EmbedTrustWarning)
+            warnings.showwarning = show
+            yield
+
+
+class _CompileNotice(event.Listener):
+    """Adds up the time spent compiling; code loaded from numba's cache raises no event."""
+
+    def __init__(self) -> None:
+        self._depth = 0
+        self._last = self._total = 0.0
+
+    def on_start(self, _: event.Event) -> None:
+        self._advance(+1)
+
+    def on_end(self, _: event.Event) -> None:
+        self._advance(-1)
+
+    def _advance(self, step: int) -> None:
+        now, before = time.process_time(), self._total
+        self._total += now - self._last if self._depth else 0
+        self._depth, self._last = self._depth + step, now
+        if before <= _ROUTINE_COMPILE_SECONDS < self._total:
+            print(
+                "Compiling numerical code. The first run on a machine takes a minute or more "
+                "for this; later runs reuse it.",
+                file=sys.stderr,
+            )

@@ -1,0 +1,52 @@
+"""What a command works on, once the files have been read."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass
+class Rows:
+    """The rows of one file. `X` has only those that are `kept`; the rest have one entry a row."""
+
+    ids: pd.Index
+    X: Any
+    kept: np.ndarray
+    problems: np.ndarray
+    labels: np.ndarray | None = None
+
+    @classmethod
+    def whole(cls, ids: pd.Index, X: Any) -> "Rows":
+        """Return rows with nothing wrong."""
+        return cls(ids, X, np.ones(len(ids), dtype=bool), np.full(len(ids), "", dtype=object))
+
+    def drop(self, dropped: np.ndarray, problem: str) -> None:
+        """Leave out more rows."""
+        self.problems[dropped & self.kept] = problem
+        self.X = self.X[~dropped[self.kept]]
+        self.kept = self.kept & ~dropped
+
+    @property
+    def y(self) -> np.ndarray | None:
+        """The labels of the rows in `X`, "" where there is none."""
+        return None if self.labels is None else self.labels[self.kept]
+
+
+@dataclass
+class Study:
+    """The table, and all else that came with it. `groups` and `embedding` go with `rows.X`."""
+
+    name: str
+    rows: Rows
+    features: list[str]
+    new: Rows | None = None
+    groups: np.ndarray | None = None
+    embedding: np.ndarray | None = None
+    priors: dict[str, float] | None = None
+    # What a .h5ad file records about its map.
+    reducer: str | None = None
+    reducer_params: dict[str, Any] = field(default_factory=dict)
+    preprocessor: Any = None
+    metric: str = "euclidean"

@@ -1,0 +1,111 @@
+"""The few lines that end a run."""
+
+from argparse import Namespace
+from typing import Any
+
+import pandas as pd
+
+from embedtrust._reliability import EmbeddingReliability
+from embedtrust.cli._analysis import Analysis
+
+_MAX_LINES = 12
+
+
+def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataFrame]) -> str:
+    """Return the main results as text."""
+    parts = []
+    if analysis.tuning is not None:
+        best = ", ".join(
+            f"{name.removeprefix('reducer__')}={value}"
+            for name, value in analysis.tuning.best_params_.items()
+        )
+        ranked = tables["tuning.csv"].sort_values("mean_score", ascending=False)
+        ranked = ranked.rename(
+            columns=lambda name: name.removeprefix("param_").removeprefix("reducer__")
+        )
+        shown = ranked.drop(
+            columns=["fit_time", *([] if ranked["baseline"].any() else ["baseline"])]
+        )
+        parts.append(f"Best settings: {best}\n{_text(shown)}")
+    if options.audits:
+        parts.append(_audit(analysis.reliability))
+    if "groups.csv" in tables:
+        wanted = [
+            "group",
+            "n",
+            "trustworthy_share",
+            "dubious_share",
+            "mean_score",
+            "mean_local_score",
+        ]
+        parts.append(f"Groups, worst first\n{_text(tables['groups.csv'].filter(wanted))}")
+    if analysis.classification is not None:
+        title = "Classes (confident: above 99%)"
+        parts.append(f"{title}\n{_text(tables['classes.csv'])}")
+        if analysis.classification.held_out is not None:
+            parts.append(_held_out(analysis.classification.held_out))
+    if "prior_rows.csv" in tables:
+        parts.append(
+            f"Over the ranges of the priors, {len(tables['prior_rows.csv']):,} rows change class\n"
+            + _text(tables["prior_shares.csv"])
+        )
+    results = tables["results.csv"]
+    if len(new := results[results["status"].str.startswith("new")]):
+        shown = new.filter([new.columns[0], "score", "flag", "predicted"])
+        if analysis.classification is not None:
+            shown = shown.assign(probability=new.iloc[:, 1:].filter(regex="^p_").max(axis=1))
+        parts.append(f"New rows\n{_text(shown.assign(status=new['status']))}")
+    return "\n\n".join(parts)
+
+
+def _audit(reliability: EmbeddingReliability) -> str:
+    lines = [
+        f"Map of {len(reliability.scores_):,} rows: mean score {reliability.scores_.mean():.3f}, "
+        f"mean local score {reliability.local_scores_.mean():.3f}"
+    ]
+    if hasattr(reliability, "flags_"):
+        total = reliability.summary().iloc[0]
+        lines += [
+            f"  {flag:<13}{total[flag]:>9,.0f}{total[f'{flag}_share']:>8.1%}"
+            for flag in ("trustworthy", "intermediate", "dubious")
+        ]
+        (low, high), errors = reliability.thresholds_, reliability.threshold_errors_
+        lines += [
+            f"  Trustworthy with a broken neighbourhood: {total['trustworthy_broken']:,.0f}",
+            f"  Thresholds {low:.3f} +/- {errors[0]:.3f} and {high:.3f} +/- {errors[1]:.3f} "
+            f"(shuffles: {reliability.n_permutations_}, within {reliability.permute_})",
+        ]
+        if reliability.n_repeats > 1:
+            stable = (reliability.flag_stability_ == 1).mean()
+            lines.append(f"  Same flag in all {reliability.n_repeats} repeats: {stable:.1%}")
+    if reliability.sampled_:
+        lines.append(f"  Scores are sampled, from {reliability.n_reference_:,} reference rows")
+    return "\n".join(lines)
+
+
+def _held_out(held_out: Any) -> str:
+    n_tested = int(held_out.rows["testable"].sum())
+    how = f"in {held_out.n_folds} folds" if held_out.n_folds else "one at a time"
+    lines = [f"Held-out labels, hidden {how}"]
+    if n_tested:
+        low, high = held_out.accuracy_interval
+        lines += [
+            f"  {round(held_out.accuracy * n_tested):,} of {n_tested:,} right: accuracy "
+            f"{held_out.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})",
+            f"  Balanced accuracy {held_out.balanced_accuracy:.1%}, "
+            f"log loss {held_out.log_loss:.3f}",
+        ]
+    if held_out.not_testable:
+        lines.append(f"  Not testable, with one example: {', '.join(held_out.not_testable)}")
+    return "\n".join(lines)
+
+
+def _text(table: pd.DataFrame) -> str:
+    percents = {
+        name: "{:.1%}".format for name in table if name.endswith("share") or name == "prior"
+    }
+    text = table.head(_MAX_LINES).to_string(
+        index=False, na_rep="", formatters=percents, float_format="{:.3f}".format
+    )
+    more = [f"... and {len(table) - _MAX_LINES:,} more"] * (len(table) > _MAX_LINES)
+    return "\n".join(f"  {line}" for line in [*text.split("\n"), *more])

@@ -1,0 +1,258 @@
+"""The commands, from files to files, checked against the Python interface."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.decomposition import PCA
+
+from embedtrust import EmbeddingReliability, PriorWeightedLabelPropagation, reliability_scores
+from embedtrust.cli import main
+from embedtrust.cli._options import build_parser, parse_options
+from embedtrust.cli._outputs import planned_files
+from embedtrust.datasets import make_grb_like
+
+PRIORS = {"MS": 60, "NSM": 19, "MGF": 1, "LM": 20}
+BURSTS = make_grb_like(120)
+X = BURSTS.data.iloc[:, :6]
+TABLE = pd.concat([BURSTS.ids, X, BURSTS.target], axis=1)
+QUICK = "--reducer pca --permutations 3 --jobs 1 --quiet --format svg --out out"
+LABELS = "--id name --label progenitor --priors MS=60,NSM=19,MGF=1,LM=20"
+
+
+@pytest.fixture(autouse=True)
+def workplace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TABLE.to_csv("t.csv", index=False)
+
+
+def arguments(line):
+    command, *rest = line.split()
+    return [command, *QUICK.split(), *rest]
+
+
+def run(line):
+    """Run a command that must succeed and write what it planned, and return its results."""
+    assert main([*arguments(line), "--traceback"]) == 0
+    planned = sorted(planned_files(parse_options(arguments(line))))
+    assert json.loads(Path("out/embedtrust_run.json").read_text())["files"] == planned
+    return pd.read_csv("out/results.csv", float_precision="round_trip")
+
+
+def written():
+    return {path.name: path.read_bytes() for path in Path("out").iterdir()}
+
+
+def test_run_gives_what_the_estimators_give(capsys):
+    results = run(f"run t.csv {LABELS} --format png,pdf,svg --prior-range LM=5:50")
+    audit = EmbeddingReliability("pca", n_permutations=3, random_state=0).fit(X)
+    classes = PriorWeightedLabelPropagation(PRIORS, random_state=0).fit(X, BURSTS.target)
+
+    assert list(results) == [
+        *("name", "x", "y", "score", "local_score", "flag", "label", "predicted"),
+        *("p_LM", "p_MGF", "p_MS", "p_NSM", "status"),
+    ]
+    assert list(results["name"]) == list(BURSTS.ids)
+    np.testing.assert_allclose(results[["x", "y"]], audit.embedding_, atol=1e-6)
+    np.testing.assert_allclose(results["score"], audit.scores_, atol=1e-6)
+    assert list(results["flag"]) == list(audit.flags_)
+    np.testing.assert_allclose(results.filter(like="p_"), classes.label_distributions_, atol=1e-9)
+    assert set(results["status"]) == {"ok"}
+
+    held_out = pd.read_csv("out/held_out.csv")
+    assert list(held_out["name"]) == list(BURSTS.ids[BURSTS.target.notna()])
+    shown = capsys.readouterr()
+    assert f"{(held_out['label'] == held_out['predicted']).sum()} of 20 right" in shown.out
+    assert "Features (6): z1, z2, z3, z4, z5, z6" in shown.out
+    assert "warning" not in shown.err
+    starts = {"png": b"\x89PNG", "pdf": b"%PDF", "svg": b"<?xml"}
+    assert all(written()[f"classes.{kind}"].startswith(start) for kind, start in starts.items())
+
+
+def test_demo_says_that_it_is_simulated(capsys):
+    assert len(run("demo --rows 80 --no-held-out")) == 80
+    assert "simulated" in capsys.readouterr().out
+    assert b"simulated" in written()["report.html"]
+
+
+def test_classify_propagates_over_the_components_and_flags_nothing():
+    results = run(f"classify t.csv {LABELS} --pca 3 --no-calibrate --kernel rbf --gamma 0.7")
+    model = PriorWeightedLabelPropagation(PRIORS, kernel="rbf", gamma=0.7, calibrate=False)
+    model.fit(PCA(3).fit_transform(X), BURSTS.target)
+    np.testing.assert_allclose(results.filter(like="p_"), model.label_distributions_, atol=1e-6)
+    assert "flag" not in results
+
+
+def test_a_paper_sets_what_the_user_does_not():
+    options = parse_options(["demo", "--out", "o", "--paper", "grb", "--permutations", "7"])
+    method = options.permute, options.permutations, options.kernel, options.gamma, options.calibrate
+    assert method == ("rows", 7, "rbf", 20, False)
+
+
+def test_dropped_and_new_rows_keep_their_lines(capsys):
+    table = TABLE.drop(columns="progenitor").assign(name="bn" + BURSTS.ids.str[3:])
+    lost = BURSTS.target.eq("MS").idxmax()
+    table.loc[lost, "z2"] = np.nan
+    table.to_csv("t.csv", index=False, sep=";", decimal=",")
+    known = TABLE[["name", "progenitor"]].dropna().rename(columns={"name": "burst"})
+    known.assign(progenitor=known["progenitor"].str.lower()).to_csv("known.csv", index=False)
+    copied = 119 - (lost == 119)
+    new = table.iloc[[copied] * 3, ::-1].assign(name=["copy", "gap", "away"]).reset_index(drop=True)
+    new.loc[1, "z1"], new.loc[2, "z1"] = np.nan, 1e6
+    new.to_csv("new.csv", index=False)
+
+    results = run(
+        f"run t.csv {LABELS} --labels known.csv --labels-id burst --id-prefix SIM=bn "
+        "--standardise --bad-values drop --new new.csv"
+    )
+    assert list(results["name"]) == [*table["name"], "copy", "gap", "away"]
+    assert list(results["label"].fillna("")[:120]) == list(BURSTS.target.fillna(""))
+    assert list(results.loc[lost, ["status", "problem"]]) == ["dropped", "z2 is missing"]
+    assert results.loc[lost, ["x", "flag", "predicted", "p_MS"]].isna().all()
+    assert f"{table['name'][lost]} (MS)" in capsys.readouterr().out
+
+    assert list(results["status"][120:122]) == ["new", "new;dropped"]
+    assert results["status"][122].startswith("new;far")
+    assert results["flag"][122] != "trustworthy"
+    numbers = results[["x", "y", "score", "p_MS"]]
+    np.testing.assert_allclose(numbers.iloc[120], numbers.iloc[copied])
+
+
+def test_rows_that_no_label_reaches_get_no_class(capsys):
+    island = TABLE.assign(name=BURSTS.ids + "b", progenitor=np.nan, **(X + 1000))
+    pd.concat([TABLE, island]).to_csv("t.csv", index=False)
+    results = run(f"classify t.csv {LABELS} --no-held-out")
+    assert list(results["status"]) == ["ok"] * 120 + ["unreached"] * 120
+    assert list(results["predicted"].isna()) == [False] * 120 + [True] * 120
+    assert capsys.readouterr().err.count("embedtrust: warning:") == 1
+
+
+@pytest.mark.parametrize("source", ["both.csv", "t.csv --embedding-file map.csv"])
+def test_an_existing_map_is_audited_as_it_is(source):
+    coordinates = np.random.default_rng(0).normal(size=(120, 2))
+    both = TABLE.assign(u=coordinates[:, 0], v=coordinates[:, 1])
+    both.to_csv("both.csv", index=False)
+    both[["v", "name", "u"]][::-1].to_csv("map.csv", index=False)
+    results = run(f"audit {source} --id name --embedding u,v")
+    np.testing.assert_allclose(results[["x", "y"]], coordinates, atol=1e-6)
+    np.testing.assert_allclose(results["score"], reliability_scores(X, coordinates), atol=1e-6)
+
+
+def test_groups_repeats_three_axes_and_hostile_text():
+    names = ["=1+1", "</script><b>x</b>", r"$\bad$", "-5"]
+    kinds = BURSTS.truth.map(dict(zip(PRIORS, names, strict=True)))
+    table = TABLE.assign(name=[*names, *BURSTS.ids[4:]], progenitor=kinds)
+    table.to_csv("t.csv", index=False)
+    results = run(
+        "run t.csv --label progenitor --groups progenitor --repeats 2 --no-held-out "
+        "--reducer-param n_components=3 --axes 1,3"
+    )
+    assert list(results["name"][:4]) == ["'=1+1", *names[1:]]
+    assert {"z", "flag_stability", "p_=1+1"} <= set(results)
+    groups = pd.read_csv("out/groups.csv", index_col="group")
+    assert groups["n"].to_dict() == results["label"].value_counts().to_dict()
+
+
+def test_tune_scores_an_existing_map_as_the_baseline(capsys):
+    TABLE.assign(u=X["z1"], v=X["z2"]).to_csv("t.csv", index=False)
+    results = run("tune t.csv --embedding u,v --grid whiten=true,false")
+    tuning = pd.read_csv("out/tuning.csv")
+    baseline = tuning[tuning["baseline"]]["mean_score"].item()
+    assert baseline == pytest.approx(reliability_scores(X, X[["z1", "z2"]]).mean())
+    assert results["score"].mean() == pytest.approx(tuning[~tuning["baseline"]]["mean_score"].max())
+    assert "Best settings: whiten=" in capsys.readouterr().out
+
+
+def test_a_later_run_leaves_no_file_of_the_earlier_one():
+    run(f"classify t.csv {LABELS}")
+    Path("out/groups.csv").write_text("the user's own")
+    run("audit t.csv")
+    assert set(written()) == {
+        *("results.csv", "summary.csv", "reliability.svg", "report.html", "embedtrust_run.json"),
+        "groups.csv",
+    }
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("audit absent.csv", "absent.csv does not exist"),
+        ("audit t.csv --id nmae", "did you mean 'name'"),
+        ("audit t.csv --log z1", r"column 'z1', row \d+ \(SIM.*has no log"),
+        ("audit t.csv --features z1,z2 --log z3", "--log names z3"),
+        ("audit t.csv --reducer umpa", "umpa.*umap"),
+        ("audit t.csv --reducer-param n_component=2", "n_component.*n_components"),
+        ("audit t.csv --pca 7", "--pca is 7"),
+        ("audit t.csv --axes 1,3", "the map has 2"),
+        ("audit t.csv --new few.csv", "lacks the feature columns z2"),
+        ("audit t.csv --out t.csv/out", "Cannot write to the folder"),
+        ("audit out/results.csv", "is an input"),
+        ("tune t.csv --grid whitten=true,false", "whitten"),
+        ("run t.csv --label progenitor --priors MS=1,NSM=1,MGF=1", "no prior for 'LM'"),
+        (f"run t.csv {LABELS},UL=1", "'UL'"),
+        ("run t.csv --label progenitor --priors MS=1,NSM=1,MGF=1,LM=-1", "'LM' must be a positive"),
+        (f"run t.csv {LABELS} --prior-range UL=1:2", "UL"),
+        (f"run t.csv {LABELS} --labels few.csv", "match no row: other.*SIM00001"),
+    ],
+)
+def test_bad_input_gets_one_message_and_changes_nothing(capsys, line, message):
+    Path("out").mkdir()
+    TABLE.to_csv("out/results.csv")
+    Path("few.csv").write_text("name,z1,progenitor\nother,0.5,MS\n")
+    before = written()
+    assert main(arguments(line)) == 1
+    error = capsys.readouterr().err
+    assert error.startswith("embedtrust: error: ")
+    assert re.search(message, error)
+    assert written() == before
+
+
+def test_an_existing_map_needs_its_reducer(capsys):
+    assert main(["audit", "t.csv", "--embedding", "z1,z2", "--out", "out"]) == 1
+    assert "needs --reducer" in capsys.readouterr().err
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("run t.csv", "needs --label"),
+        ("run t.csv --label p --priors MS", "CLASS=SHARE"),
+        ("run t.csv --label p --priors MS=1,MS=2", "each name once"),
+        ("run t.csv --label p --priors MS=many", "prior of 'MS'"),
+        ("run t.csv --label p --gamma 2", "--gamma needs --kernel rbf"),
+        ("audit t.csv --range z1=5:1", "LOW at most HIGH"),
+        ("audit t.csv --id-prefix a=b", "--id-prefix needs --labels"),
+        ("audit t.csv --format gif", "png, pdf, svg"),
+        ("audit t.csv --jobs 0", "number of cores"),
+    ],
+)
+def test_usage_errors(capsys, line, message):
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments(line))
+    (error,) = capsys.readouterr().err.splitlines()
+    assert message in error
+
+
+def test_a_class_may_have_a_comma_in_its_name():
+    options = parse_options(["demo", "--out", "o", "--priors", "T cell, naive=2,B=1"])
+    assert options.priors == {"T cell, naive": 2, "B": 1}
+
+
+def test_reducers_are_listed(capsys):
+    assert main(["reducers"]) == 0
+    listed = {line.split()[0] for line in capsys.readouterr().out.splitlines()}
+    assert {"umap", "tsne", "pacmap", "pca"} <= listed
+
+
+@pytest.mark.parametrize("command", ["demo", "tune"])
+def test_every_option_is_in_the_manual(capsys, command):
+    with pytest.raises(SystemExit, match="0"):
+        build_parser().parse_args([command, "--help"])
+    options = set(re.findall(r"^  (--[a-z-]+)", capsys.readouterr().out, flags=re.MULTILINE))
+    docs = Path(__file__).parents[1] / "docs"
+    manual = (docs / "command-line.md").read_text() + (docs / "input-files.md").read_text()
+    assert options - set(re.findall(r"--[a-z-]+", manual)) == {"--calibrate"}
