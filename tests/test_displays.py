@@ -198,14 +198,21 @@ def test_class_maps_mark_dubious_unreached_and_new_rows(as_flags):
     assert {"dubious (3)", "reached by no label (5)", "new (1)"} <= set(printed(display.figure_))
 
 
-def test_twenty_classes_fit_the_figure_without_overlap():
+@pytest.mark.parametrize("n_classes", [2, 20])
+def test_panels_and_legends_fit_the_figure_without_overlap(n_classes):
     embedding, scores = cloud()
-    names = [f"a rather long name for cell type number {k}" for k in range(20)]
-    maps = ClassProbabilityDisplay(embedding, np.full((60, 20), 0.05), names).plot()
-    flags = ReliabilityDisplay(embedding, scores, labels=names * 3).plot()
-    for display in (maps, flags):
+    embedding += 1e7  # The offset is printed above the axis, and takes room.
+    names = [f"a rather long name for cell type number {k}" for k in range(n_classes)]
+    labels, flags = np.resize(names, 60), np.resize(list(_palette.FLAG_COLORS), 60)
+    probabilities = np.full((60, n_classes), 1 / n_classes)
+    null = {"null_scores": scores, "thresholds": (0, 0.5), "flags": flags}
+    for display in (
+        ClassProbabilityDisplay(embedding, probabilities, names, dubious=flags).plot(),
+        ReliabilityDisplay(embedding, scores, labels=labels).plot(),
+        ReliabilityDisplay(embedding, scores, labels=labels, **null).plot(),
+    ):
         display.figure_.draw_without_rendering()
-        boxes = [ax.get_tightbbox() for ax in display.axes_]
+        boxes = [part.get_tightbbox() for part in (*display.axes_, *display.figure_.legends)]
         assert all(box.count_overlaps(boxes) == 1 for box in boxes)
         assert all(display.figure_.bbox.padded(1).count_contains(b.corners()) == 4 for b in boxes)
         assert min(ax.bbox.height for ax in display.axes_) > 0.8 * display.figure_.dpi

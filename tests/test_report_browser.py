@@ -250,3 +250,12 @@ def test_rows_without_coordinates_can_be_found_and_are_explained(visit, run, tmp
     expect(page.locator("#inspector")).to_contain_text("Dubious. It has no coordinates")
     assert np.isfinite(view(page)).all()
     assert "NaN" not in page.inner_text("main")
+
+
+def test_a_page_too_large_for_whole_lists_keeps_the_nearest(visit, run, tmp_path, monkeypatch):
+    monkeypatch.setattr("embedtrust.report._map_data.MAX_NEIGHBOR_ENTRIES", 200 * 8)
+    page = visit(write_report(tmp_path / "report.html", run.audit))
+    page.fill("#search", "row 199")
+    expect(page.locator("#inspector")).to_contain_text("Of its 8 true nearest neighbours")
+    nearest = cdist(run.X[-1:], run.X)[0].argsort()[1:9]
+    np.testing.assert_array_equal(layer(page, "lit"), run.audit.embedding_[nearest])

@@ -149,7 +149,9 @@ class ClassProbabilityDisplay:
 
         columns = len(classes) if len(classes) <= 3 else min(int(np.ceil(len(classes) ** 0.5)), 6)
         side = (PAGE_WIDTH - 0.9) / max(columns, 2)
-        height = -(-len(classes) // columns) * (MAP_SHAPE * side + 0.25) + 0.35
+        titles = [wrap(name, int(side * 13)) for name in classes]
+        headroom = 0.22 + 0.14 * max(title.count("\n") for title in titles)
+        height = -(-len(classes) // columns) * (MAP_SHAPE * side + headroom) + 0.42
         panels = make_panels(ax, len(classes), columns=columns, size=(PAGE_WIDTH, height))
         scale = ScalarMappable(Normalize(0, 1), PROBABILITY_COLORMAP)
         for column, panel in enumerate(panels):
@@ -165,7 +167,7 @@ class ClassProbabilityDisplay:
                 view.star_new_rows(panel, scale.to_rgba(new_probabilities[:, column]))
             elif len(view.new):
                 view.star_new_rows(panel, "white")
-            panel.set_title(wrap(classes[column], int(side * 13)), fontsize="small", **LITERAL)
+            panel.set_title(titles[column], fontsize="small", **LITERAL)
             view.frame(panel)
             panel.set(xticks=[], yticks=[])
             panel.spines[:].set(color=MUTED, linewidth=0.5)

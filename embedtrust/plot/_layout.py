@@ -89,3 +89,9 @@ def legend_below(
     )
     for text in legend.get_texts():
         text.set(**LITERAL)
+
+
+def legend_height(entries: Sequence[tuple[Artist, str]], columns: int) -> float:
+    """Return the inches that a legend needs at most."""
+    lines = max((label.count("\n") + 1 for _, label in entries), default=0)
+    return (0.04 + 0.135 * lines) * -(-len(entries) // columns)

@@ -109,7 +109,7 @@ class MapView:
             zorder=5,
             rasterized=len(self.new) > MAX_VECTOR_ROWS,
             facecolors=fill,
-            path_effects=[withStroke(linewidth=area**0.5 / 4, foreground="white")],
+            path_effects=[withStroke(linewidth=area**0.5 / 3, foreground="white")],
         )
 
     def legend_entries(self, star: str) -> list[tuple[Artist, str]]:

@@ -14,7 +14,14 @@ from numpy.typing import ArrayLike
 from embedtrust._reliability import EmbeddingReliability
 from embedtrust.plot._checks import check_fitted, check_flags, one_per_row
 from embedtrust.plot._known_examples import mark_known_examples
-from embedtrust.plot._layout import PAGE_WIDTH, legend_below, make_panels, style_axes, swatch
+from embedtrust.plot._layout import (
+    PAGE_WIDTH,
+    legend_below,
+    legend_height,
+    make_panels,
+    style_axes,
+    swatch,
+)
 from embedtrust.plot._maps import MAP_SHAPE, MapView
 from embedtrust.plot._palette import (
     FLAG_COLORS,
@@ -24,8 +31,6 @@ from embedtrust.plot._palette import (
     SCORE_COLOR,
     SCORE_COLORMAP,
 )
-
-_HEIGHT = 3.6
 
 
 class ReliabilityDisplay:
@@ -139,7 +144,7 @@ class ReliabilityDisplay:
         flags = None if self.flags is None else check_flags(self.flags, n_rows, "flags")
         labels = None if self.labels is None else one_per_row(self.labels, n_rows, "labels", object)
 
-        histogram, panel = make_panels(ax, 2, columns=2, size=(PAGE_WIDTH, _HEIGHT))
+        histogram, panel = make_panels(ax, 2, columns=2, size=(PAGE_WIDTH, 3.6))
         draw_histogram(histogram, scores, self.null_scores, self.thresholds)
         entries = (
             _draw_scores(panel, view, scores) if flags is None else _draw_flags(panel, view, flags)
@@ -154,17 +159,17 @@ class ReliabilityDisplay:
 
         self.axes_ = np.array([histogram, panel])
         self.figure_ = cast("Figure", panel.get_figure(root=True))
+        # A long list of classes runs across the figure, instead of flattening the panels.
+        across = classes if ax is None and len(classes) > 4 else []
+        beneath = entries if across else entries + classes
+        if across:
+            legend_below(self.figure_, across, columns=4)
+        if beneath:
+            legend_below(panel, beneath, columns=2)
         if ax is None:
             histogram.set(box_aspect=MAP_SHAPE, anchor="N")
-        if ax is None and len(classes) > 4:
-            # A long list runs across a taller figure, instead of flattening the panels.
-            legend_below(self.figure_, classes, columns=4)
-            lines = max(label.count("\n") + 1 for _, label in classes) * -(-len(classes) // 4)
-            self.figure_.set_figheight(_HEIGHT + 0.16 * lines)
-        else:
-            entries += classes
-        if entries:
-            legend_below(panel, entries, columns=2)
+            legends = max(legend_height(beneath, 2), 0.3) + legend_height(across, 4)
+            self.figure_.set_figheight((3.0 if flags is None else 3.3) + legends)
         return self
 
 
@@ -221,7 +226,7 @@ def _draw_scores(ax: Axes, view: MapView, scores: np.ndarray) -> list[tuple[Arti
     scale = ScalarMappable(Normalize(*score_limits(scores[view.placed])), SCORE_COLORMAP)
     worst_last = np.argsort(-scores, kind="stable")
     view.shade(ax, worst_last[view.placed[worst_last]], scores, scale)
-    bar = ax.figure.colorbar(scale, ax=ax, aspect=30, pad=0.02)
+    bar = ax.figure.colorbar(scale, cax=ax.inset_axes((1.02, 0, 0.035, 1)))
     bar.set_label("Reliability score", fontsize="small")
     bar.ax.tick_params(labelsize="small")
     return []

@@ -36,7 +36,7 @@ def map_data(rows: Rows) -> dict[str, Any]:
         "nDimensions": rows.coordinates.shape[1],
         "coordinates": [pack(axis, "f8") for axis in at_least_two_dimensions(rows.coordinates).T],
         "nNeighbors": neighbors.shape[1],
-        "neighbors": pack(neighbors, "u4"),
+        "neighbors": pack(neighbors, "i4"),
         "numbers": {name: pack(table[name], "f4") for name in _NUMBERS if name in table},
         "categories": {name: _pack_category(table[name]) for name in _CATEGORIES if name in table},
         "probabilities": [pack(column, "u2") for column in probabilities.T],

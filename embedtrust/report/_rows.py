@@ -65,6 +65,22 @@ def collect_rows(
     return Rows(table, n_fitted, coordinates, neighbors, probabilities)
 
 
+def summarise_groups(reliability: EmbeddingReliability, groups: ArrayLike) -> pd.DataFrame:
+    """Return one row for each group, worst first: by its flags or, with no null, its scores."""
+    if hasattr(reliability, "flags_"):
+        summary = reliability.summary(groups)
+    else:
+        scores = pd.DataFrame({"wide": reliability.scores_, "local": reliability.local_scores_})
+        summary = (
+            scores.groupby(np.asarray(groups, dtype=object), dropna=False, sort=False)
+            .agg(
+                n=("wide", "size"), mean_score=("wide", "mean"), mean_local_score=("local", "mean")
+            )
+            .sort_values("mean_score")
+        )
+    return summary.set_axis(["no group" if pd.isna(name) else str(name) for name in summary.index])
+
+
 def _fitted_table(
     reliability: EmbeddingReliability,
     ids: ArrayLike | None,

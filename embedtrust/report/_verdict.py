@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from embedtrust._numerics.tears import LOST_SHARE
 from embedtrust._propagation import PriorWeightedLabelPropagation
 from embedtrust._reliability import EmbeddingReliability
 from embedtrust.plot._palette import FLAG_COLORS
@@ -109,8 +110,8 @@ def _close_up(reliability: EmbeddingReliability) -> str:
     count = int(broken.sum())
     return (
         f"{count:,} of the {len(broken):,} {kind} {'has' if count == 1 else 'have'} a broken local "
-        f"neighbourhood, where the map has torn a row's {reliability.neighbors_.shape[1]} true "
-        "nearest neighbours apart."
+        f"neighbourhood: {setting(LOST_SHARE)} or more of the {reliability.neighbors_.shape[1]} "
+        "true nearest neighbours lie in another part of the map."
     )
 
 

@@ -16,7 +16,7 @@ from embedtrust.plot._checks import check_fitted
 from embedtrust.plot._palette import FLAG_COLORS
 from embedtrust.report import _charts, _provenance, _tables, _verdict
 from embedtrust.report._map_data import map_data
-from embedtrust.report._rows import collect_rows
+from embedtrust.report._rows import collect_rows, summarise_groups
 from embedtrust.report._wording import percent, setting
 
 
@@ -91,7 +91,7 @@ def write_report(
         new_ids=new_ids,
         X_new_propagation=X_new_propagation,
     )
-    by_group = None if groups is None else reliability.summary(groups)
+    by_group = None if groups is None else summarise_groups(reliability, groups)
     environment = Environment(
         loader=PackageLoader("embedtrust.report", "page"),
         autoescape=True,

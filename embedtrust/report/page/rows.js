@@ -4,7 +4,6 @@ const ARRAYS = {
   f8: Float64Array,
   f4: Float32Array,
   i4: Int32Array,
-  u4: Uint32Array,
   u2: Uint16Array,
 };
 
