@@ -3,13 +3,10 @@
 The screenshot needs ``chromium`` on PATH.
 """
 
-import io
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from matplotlib.figure import Figure
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from embedtrust import EmbeddingReliability, PriorWeightedLabelPropagation
@@ -19,18 +16,6 @@ from embedtrust.plot import ClassProbabilityDisplay, ReliabilityDisplay, TuningD
 from embedtrust.report import write_report
 
 IMAGES = Path(__file__).parent / "images"
-
-
-def store(png: bytes, name: str) -> None:
-    """Save with a palette, which makes the file several times smaller."""
-    image = Image.open(io.BytesIO(png)).convert("RGB")
-    image.quantize(256, Image.Quantize.FASTOCTREE).save(IMAGES / name, optimize=True)
-
-
-def render(figure: Figure) -> bytes:
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=170)
-    return png.getvalue()
 
 
 def screenshot(report: Path) -> bytes:
@@ -65,7 +50,7 @@ def main() -> None:
         "tuning.png": TuningDisplay.from_estimator(search),
     }
     for name, display in displays.items():
-        store(render(display.figure_), name)
+        display.figure_.savefig(IMAGES / name, dpi=150)
     with TemporaryDirectory() as folder:
         report = write_report(
             Path(folder, "report.html"),
@@ -76,7 +61,7 @@ def main() -> None:
             held_out=leave_one_out(model, X, y),
             title="Simulated gamma-ray bursts",
         )
-        store(screenshot(report), "report.png")
+        (IMAGES / "report.png").write_bytes(screenshot(report))
 
 
 if __name__ == "__main__":

@@ -104,9 +104,13 @@ def position(page, point):
     }
 
 
+def next_frame(page):
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
 def painted(page, point):
     """The colour on screen at a point of the map."""
-    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    next_frame(page)
     image = matplotlib.image.imread(io.BytesIO(page.locator("#map").screenshot()))
     pixel = position(page, point)
     return image[int(pixel["y"]), int(pixel["x"]), :3]
@@ -208,6 +212,15 @@ def test_zooming_and_dragging_keep_one_scale_on_both_axes(visit, run):
     width, height = np.diff(view(page)).ravel()
     assert width / height == pytest.approx(box["width"] / box["height"], rel=0.01)
     page.click("#zoom-all")
+    np.testing.assert_allclose(view(page), whole)
+
+
+def test_the_map_comes_back_after_the_window_collapses(visit, run):
+    page = visit(run.path)
+    whole, size = view(page), page.viewport_size
+    for viewport in ({"width": 1, "height": 1}, size):
+        page.set_viewport_size(viewport)
+        next_frame(page)
     np.testing.assert_allclose(view(page), whole)
 
 

@@ -73,6 +73,13 @@ def test_without_a_null_nothing_is_called_trustworthy(read, bursts, model):
         assert "trustworthy" not in " ".join(sections.values()).lower()
 
 
+def test_without_a_null_groups_are_ranked_by_score(read, bursts):
+    scored = EmbeddingReliability("pca", n_permutations=0).fit(bursts.data)
+    worst = scored.scores_ < np.sort(scored.scores_)[10]
+    verdict = read(scored, groups=np.where(worst, None, "rest"))["verdict"]
+    assert f"no group (10 rows), with a mean score of {scored.scores_[worst].mean():.3f}" in verdict
+
+
 def test_sampling_and_repeats_are_reported(read):
     audit = EmbeddingReliability(
         "pca", n_permutations=1, max_reference=200, n_repeats=2, random_state=0

@@ -59,7 +59,7 @@ def _outline(ax: Axes, points: np.ndarray, code: int) -> Artist:
         edgecolors=color,
         linewidths=0.9,
         path_effects=[withStroke(linewidth=2, foreground="white")],
-        zorder=4,
+        zorder=4 + 1 / (2 + len(points)),  # The rarer class on top.
     )
     return swatch(shape, "none", edge=color, size=6)
 
@@ -77,5 +77,9 @@ def _tag(ax: Axes, members: list[np.ndarray], tags: list[str]) -> None:
             covered |= np.abs(points - spot).max(axis=1) < clearance
         off_centre = np.hypot(*(points - np.median(points, axis=0)).T)
         taken.append(points[np.lexsort([off_centre, covered])[0]])
-        text = ax.annotate(tag, tuple(taken[-1]), ha="center", va="center", zorder=4, **LITERAL)
-        text.set(size=7, weight="bold", color=INK, path_effects=halo)
+        # A class that its own tag would hide gets the tag beside it.
+        shift = -7 if np.median(off_centre) < clearance / 3 else 0
+        text = ax.annotate(tag, tuple(taken[-1]), (shift, 0), textcoords="offset points", **LITERAL)
+        text.set(
+            ha="center", va="center", size=7, weight="bold", color=INK, path_effects=halo, zorder=4
+        )

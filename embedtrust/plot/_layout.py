@@ -94,4 +94,14 @@ def legend_below(
 def legend_height(entries: Sequence[tuple[Artist, str]], columns: int) -> float:
     """Return the inches that a legend needs at most."""
     lines = max((label.count("\n") + 1 for _, label in entries), default=0)
-    return (0.04 + 0.135 * lines) * -(-len(entries) // columns)
+    return (0.03 + 0.135 * lines) * -(-len(entries) // columns)
+
+
+def side_by_side(
+    left: list[tuple[Artist, str]], right: list[tuple[Artist, str]]
+) -> list[tuple[Artist, str]]:
+    """Join two lists so that each takes its own column of a two-column legend."""
+    blank: list[tuple[Artist, str]] = [(swatch("none", "none"), "")]
+    if not left:
+        return right
+    return left + blank * (len(right) - len(left)) + right + blank * (len(left) - len(right))

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
 from embedtrust.plot._checks import as_coordinates
@@ -91,26 +90,20 @@ class MapView:
     def cross(self, ax: Axes, rows: np.ndarray) -> None:
         """Cross out dubious rows, larger when there are so few that they could be missed."""
         area = self.marker_area(ax)
-        area = float(np.clip(120 * area / max(rows.sum(), 1), 1.6 * area, 4 * area + 14))
+        area = float(np.clip(250 * area / max(rows.sum(), 1), 1.6 * area, 4 * area + 14))
         # The white edge keeps a cross apart from dark points when its red cannot be seen.
         edge = {"edgecolors": "white", "linewidths": 0.3 if area > 6 else 0}
         self.scatter(ax, rows, s=area, marker="X", facecolors=FLAG_COLORS["dubious"], **edge)
 
     def star_new_rows(self, ax: Axes, fill: str | np.ndarray) -> None:
         """Draw the new rows as stars, in one colour or one each."""
-        area = float(np.clip(800 / len(self.new), 14, 80))
-        ax.scatter(
-            self.new[:, 0],
-            self.new[:, 1],
-            s=area,
-            marker="*",
-            edgecolors=INK,
-            linewidths=area**0.5 / 12,
-            zorder=5,
-            rasterized=len(self.new) > MAX_VECTOR_ROWS,
-            facecolors=fill,
-            path_effects=[withStroke(linewidth=area**0.5 / 3, foreground="white")],
-        )
+        area = float(np.clip(800 / len(self.new), 10, 90))
+        x, y = self.new.T
+        style: dict[str, Any] = {"edgecolors": INK, "linewidths": area**0.5 / 16}
+        style.update(zorder=5, rasterized=len(self.new) > MAX_VECTOR_ROWS)
+        # On a white disc, since a star would vanish among rows of its own colour.
+        ax.scatter(x, y, s=1.5 * area, facecolors="white", **style)
+        ax.scatter(x, y, s=area, facecolors=fill, marker="*", **style)
 
     def legend_entries(self, star: str) -> list[tuple[Artist, str]]:
         """Return entries that count the new rows, and the rows that cannot be drawn."""

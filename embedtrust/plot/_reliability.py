@@ -19,6 +19,7 @@ from embedtrust.plot._layout import (
     legend_below,
     legend_height,
     make_panels,
+    side_by_side,
     style_axes,
     swatch,
 )
@@ -161,7 +162,7 @@ class ReliabilityDisplay:
         self.figure_ = cast("Figure", panel.get_figure(root=True))
         # A long list of classes runs across the figure, instead of flattening the panels.
         across = classes if ax is None and len(classes) > 4 else []
-        beneath = entries if across else entries + classes
+        beneath = entries if across or not classes else side_by_side(entries, classes)
         if across:
             legend_below(self.figure_, across, columns=4)
         if beneath:
@@ -169,7 +170,7 @@ class ReliabilityDisplay:
         if ax is None:
             histogram.set(box_aspect=MAP_SHAPE, anchor="N")
             legends = max(legend_height(beneath, 2), 0.3) + legend_height(across, 4)
-            self.figure_.set_figheight((3.0 if flags is None else 3.3) + legends)
+            self.figure_.set_figheight((3.0 if flags is None else 3.25) + legends)
         return self
 
 

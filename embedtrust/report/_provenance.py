@@ -34,7 +34,7 @@ def describe(
     if reliability.random_state is None:
         audit["random_state"] = "None (no seed was set, so a rerun will differ)"
     if hasattr(reliability, "flags_"):
-        audit["shuffle used"] = reliability.permute_
+        audit["shuffle used"] = str(reliability.permute_)
         audit["shuffles run"] = str(reliability.n_permutations_)
     sections = {
         "This run": {str(name): str(value) for name, value in (settings or {}).items()},

@@ -133,9 +133,9 @@ def _classes(propagation: PriorWeightedLabelPropagation) -> str:
     if len(largest) > 5:
         listed += f", and {len(largest) - 5:,} more"
     return (
-        f"By most probable class: {listed}. {percent(classes['confident_share'].sum())} of the "
-        f"rows are above 99% for a class. This rests on {classes['labelled'].sum():,} labels and "
-        "on the priors."
+        f"By most probable class: {listed}. In all, {percent(classes['confident_share'].sum())} "
+        f"of the rows are above 99% for a class. This rests on {classes['labelled'].sum():,} "
+        "labels and on the priors."
     )
 
 

@@ -104,12 +104,14 @@ class MapView {
     await view.ready;
   }
 
+  // A hidden or collapsed frame has no size, and a range worked out from that could not recover.
   shape() {
-    return [this.container.clientWidth, this.container.clientHeight];
+    const { clientWidth, clientHeight } = this.container;
+    return [clientWidth, clientHeight].map((pixels) => Math.max(pixels, 100));
   }
 
   unitsPerPixel() {
-    return (this.plot.x_range.end - this.plot.x_range.start) / this.container.clientWidth;
+    return (this.plot.x_range.end - this.plot.x_range.start) / this.shape()[0];
   }
 
   // Both axes always have the same scale, so that distances can be compared by eye.
