@@ -21,7 +21,7 @@ class Weighting:
 
 @dataclass(frozen=True)
 class Spread:
-    """All that the graph says about the classes. Any priors can be applied to it without a solve."""
+    """All that the graph says about the classes; any priors apply to it without a solve."""
 
     source: ClassScores | NDArray[np.float64]  #: scores to calibrate, or the propagated labels
     codes: NDArray[np.intp]

@@ -79,7 +79,7 @@ class NeighborKernel:
         )
 
     def _index_rows(self, X: Any) -> tuple[NDArray, NDArray, NDArray]:
-        """Return the distinct rows' neighbour distances, and all rows' familiarity and originals."""
+        """Return distinct rows' neighbour distances, and all rows' familiarity and originals."""
         self.n_rows = X.shape[0]
         kinds = pd.factorize(fingerprints(X))[0]
         self.distinct = np.unique(kinds, return_index=True)[1]
@@ -95,7 +95,7 @@ class NeighborKernel:
         return distances, familiar[kinds], self.distinct[kinds]
 
     def _nearest(self, rows: Any, k: int) -> tuple[NDArray, NDArray]:
-        """Find k neighbours a row, so that a change of units does not change which tied one wins."""
+        """Find k neighbours a row, settling ties in a way that no change of units disturbs."""
         distances, indices = self.index.graph(k + 1)
         tied = ties_with_next(distances)
         # Where every tie is exact, the search has already put them in row order.

@@ -69,7 +69,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
     ----------
     classes_ : ndarray of shape (n_classes,)
     label_distributions_ : ndarray of shape (n_samples, n_classes)
-        The final probabilities. A labelled row keeps its label, and an unreached row has the priors.
+        The final probabilities. A labelled row keeps its label; an unreached row has the priors.
     transduction_ : ndarray of shape (n_samples,)
         Each row's most probable class.
     propagated_ : ndarray of shape (n_samples, n_classes)
@@ -129,7 +129,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         self._warn_of_shortfalls()
         return self
 
-    def fit_transform(self, X: ArrayLike, y: ArrayLike = None) -> NDArray[np.float64]:  # type: ignore[assignment]
+    def fit_transform(self, X: ArrayLike, y: Any = None) -> NDArray[np.float64]:
         """Fit, and return the class probabilities of the rows of `X`."""
         return self.fit(X, y).label_distributions_.copy()
 
@@ -252,7 +252,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         if unreached := np.count_nonzero(~self.reached_):
             warnings.warn(
                 f"No label reaches {unreached} of {len(self.reached_)} rows, which get the priors. "
-                "Label one of them, or join them to the rest with more neighbours or a wider kernel.",
+                "Label one of them, or join them up with more neighbours or a wider kernel.",
                 EmbedTrustWarning,
                 stacklevel=3,
             )

@@ -10,11 +10,12 @@ from scipy.special import softmax
 from embedtrust._numerics.priors import reweight
 from embedtrust._numerics.walks import ClassScores
 
-_SELF_TRAINING_ROUNDS = 2
-_PRIOR_ROUNDS = 2
-_FIRST_SHARPNESS = 10.0
+_SELF_TRAINING_ROUNDS = 3
+_FIRST_SHARPNESS = 25.0
 _ROUND_SHARPNESS = 12.0
 _RIDGE = 1e-4
+# Keeps a class that wins no row from having no members at all.
+_FLOOR = 1e-9
 
 # Before any label is tested, the soft-max's sharpness is taken to be log-normal.
 _SHARPNESS = 6.7
@@ -48,20 +49,21 @@ def _self_train(scores: NDArray, held_out: NDArray, priors: NDArray) -> tuple[ND
     """
     n_classes, n_rows = scores.shape
     gram = scores @ scores.T / n_rows + _RIDGE * np.eye(n_classes)
-    members = softmax(_FIRST_SHARPNESS * scores, axis=0) + 1e-9
+    # Standardising shrinks a common class's scores and inflates a rare one's. The first guess
+    # gives each class the mean and spread that an indicator with its prior's share would have.
+    indicators = priors[:, None] + np.sqrt(priors * (1 - priors))[:, None] * scores
+    members = softmax(_FIRST_SHARPNESS * indicators, axis=0) + _FLOOR
     margins, held_margins = _to_margins(scores, held_out, members)
     for _ in range(_SELF_TRAINING_ROUNDS):
-        members = softmax(_ROUND_SHARPNESS * margins, axis=0) + 1e-30
-        for _ in range(_PRIOR_ROUNDS):
-            members = reweight(members, priors / members.sum(axis=1))
-        members += 1e-9
+        members = softmax(_ROUND_SHARPNESS * margins, axis=0) + _FLOOR
+        members = reweight(members, priors / members.sum(axis=1)) + _FLOOR
         coefficients = np.linalg.solve(gram, scores @ members.T / n_rows).T
         # Scaled to unit length, as a very rare class's are otherwise lost in rounding.
         coefficients /= np.linalg.norm(coefficients, axis=1, keepdims=True) + 1e-300
         margins, held_margins = _to_margins(coefficients @ scores, coefficients @ held_out, members)
 
     # A class whose members' margins scatter widely is less sure of them.
-    members = softmax(_SHARPNESS * margins, axis=0) + 1e-9
+    members = softmax(_SHARPNESS * margins, axis=0) + _FLOOR
     scatter = np.einsum("ij,ij->i", members, (margins - 0.5) ** 2) + 0.02 * members.sum(axis=1)
     relative = scatter / members.sum(axis=1) / (scatter.sum() / n_rows)
     trust = relative[:, None] ** -0.3
@@ -71,7 +73,7 @@ def _self_train(scores: NDArray, held_out: NDArray, priors: NDArray) -> tuple[ND
 def _to_margins(scores: NDArray, held_out: NDArray, members: NDArray) -> tuple[NDArray, NDArray]:
     """Rescale centred `scores` to average 1/2 over each class's members and -1/2 over the rest."""
     total, size = np.einsum("ij,ij->i", members, scores), members.sum(axis=1)
-    inside, outside = total / size, -total / np.maximum(scores.shape[1] - size, 1e-9)
+    inside, outside = total / size, -total / np.maximum(scores.shape[1] - size, _FLOOR)
     middle, gap = (inside + outside)[:, None] / 2, np.maximum(inside - outside, 1e-6)[:, None]
     return (scores - middle) / gap, (held_out - middle) / gap
 

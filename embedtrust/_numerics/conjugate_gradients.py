@@ -52,7 +52,7 @@ def _rows(matrix: sparse.csr_array) -> Rows:
 def _iterate(
     weights: Rows, diagonal: NDArray, lower: Rows, upper: Rows, pivots: NDArray, residual: NDArray
 ) -> NDArray:
-    """Iterate until the preconditioned residual, an estimate of the error, is small in every row."""
+    """Iterate until the preconditioned residual, which estimates the error, is small."""
     n = len(diagonal)
     solution, direction, work = np.zeros((n, _WIDTH)), np.zeros((n, _WIDTH)), np.empty((n, _WIDTH))
     previous = np.zeros(_WIDTH)
