@@ -58,6 +58,11 @@ class ScanpyRecipe:
     reducer: str | None
     reducer_params: dict[str, Any]
 
+    def settings_for(self, name: str) -> dict[str, Any]:
+        """Return the recorded settings, if `name` in any spelling is the map's reducer."""
+        same = self.reducer and type(make_reducer(name)) is type(make_reducer(self.reducer))
+        return dict(self.reducer_params) if same else {}
+
 
 def audit_anndata(
     adata: "AnnData",
@@ -99,13 +104,14 @@ def audit_anndata(
     """
     recipe = scanpy_recipe(adata, basis, matrix=matrix, neighbors_key=neighbors_key)
     settings = {"metric": recipe.metric, "preprocessor": recipe.preprocessor} | params
-    if settings.get("reducer") in (None, recipe.reducer):
-        if recipe.reducer is None:
-            raise ValueError(
-                f"adata.uns does not record how the map {basis!r} was made. Pass the reducer "
-                "that made it, such as reducer=make_reducer('umap', n_neighbors=15, min_dist=0.5)."
-            )
-        settings["reducer"] = make_reducer(recipe.reducer, **recipe.reducer_params)
+    reducer = settings.get("reducer") or recipe.reducer
+    if reducer is None:
+        raise ValueError(
+            f"adata.uns does not record how the map {basis!r} was made. Pass the reducer that "
+            "made it, such as reducer=make_reducer('umap', n_neighbors=15, min_dist=0.5)."
+        )
+    if isinstance(reducer, str):
+        settings["reducer"] = make_reducer(reducer, **recipe.settings_for(reducer))
     audit = EmbeddingReliability(**settings).fit(recipe.X, embedding=recipe.embedding)
 
     adata.obs[f"{key_added}_score"] = audit.scores_
@@ -158,7 +164,8 @@ def scanpy_recipe(
             _warn_unless_umap_graph(graph)
             reducer = "umap"
             curve = _pick(layout, "a", "b") or {"min_dist": _MIN_DIST}
-            reducer_params = _pick(graph, "n_neighbors") | curve
+            # Scanpy lays out its graph with the algorithm of umap-learn 0.5.
+            reducer_params = _pick(graph, "n_neighbors") | curve | {"compatibility_layout": True}
         if reducer:
             reducer_params["n_components"] = embedding.shape[1]
 

@@ -39,7 +39,7 @@ def analyse(options: Namespace, study: Study) -> Analysis:
     classification = None
     if options.classifies:
         clone(reliability)._checked(study.rows.X, study.embedding)
-        classification = _classify(options, study, reliability.preprocessor)
+        classification = _classify(options, study, reliability)
     if options.command == "tune":
         grid = {
             name if name == "reducer" else f"reducer__{name.removeprefix('reducer__')}": values
@@ -56,42 +56,46 @@ def _given(**settings: Any) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _build_reliability(options: Namespace, study: Study) -> EmbeddingReliability:
-    name = options.reducer or study.reducer
-    existing = study.embedding if options.command != "tune" else None
-    if existing is not None and name is None and options.flags:
+def _build_reducer(options: Namespace, study: Study) -> Any:
+    name = options.reducer or (study.scanpy and study.scanpy.reducer)
+    audited = None if options.command == "tune" else study.embedding
+    if audited is not None and name is None and options.flags:
         raise ValueError(
             "An existing map needs --reducer, and --reducer-param for any settings that it was "
             "made with: shuffled data is mapped in the same way, and a UMAP null says nothing "
             "about a t-SNE map."
         )
-    reducer = make_reducer(name or "umap")
-    params = dict(options.reducer_param)
-    if study.reducer and type(reducer) is type(make_reducer(study.reducer)):
-        recorded = dict(study.reducer_params)
-        # UMAP ignores min_dist and spread once it has the curve that they stand for.
-        if options.command == "tune" or {"min_dist", "spread"} & set(params):
-            recorded = {name: value for name, value in recorded.items() if name not in ("a", "b")}
-        params = recorded | params
-    if existing is not None and "n_components" in reducer.get_params():
-        params.setdefault("n_components", existing.shape[1])
-    reducer = make_reducer(name or "umap", **params)
+    name, given = name or "umap", dict(options.reducer_param)
+    params = study.scanpy.settings_for(name) if study.scanpy else {}
+    # UMAP ignores min_dist and spread once it has the curve that they stand for.
+    if options.command == "tune" or {"min_dist", "spread"} & set(given):
+        params = {key: value for key, value in params.items() if key not in ("a", "b")}
+    if study.embedding is not None and hasattr(make_reducer(name), "n_components"):
+        params["n_components"] = study.embedding.shape[1]
+    reducer = make_reducer(name, **params | given)
 
-    n_axes = reducer.get_params().get("n_components")
+    n_axes = getattr(reducer, "n_components", None)
     if options.axes != (0, 1) and isinstance(n_axes, int) and max(options.axes) >= n_axes:
         raise ValueError(f"--axes names axis {max(options.axes) + 1}, but the map has {n_axes}.")
-    if options.pca and options.pca > min(study.rows.X.shape):
+    return reducer
+
+
+def _build_preprocessor(options: Namespace, study: Study) -> Any:
+    if not options.pca:
+        return study.scanpy and study.scanpy.preprocessor
+    n_rows, n_features = study.rows.X.shape
+    if options.pca > min(n_rows, n_features):
         raise ValueError(
-            "--pca is {}, but there are only {:,} rows of {:,} features.".format(
-                options.pca, *study.rows.X.shape
-            )
+            f"--pca is {options.pca}, but the table has {n_rows:,} rows of {n_features:,} features."
         )
+    return PCA(options.pca, random_state=options.seed)
+
+
+def _build_reliability(options: Namespace, study: Study) -> EmbeddingReliability:
     return EmbeddingReliability(
-        reducer,
-        metric=options.metric or study.metric,
-        preprocessor=PCA(options.pca, random_state=options.seed)
-        if options.pca
-        else study.preprocessor,
+        _build_reducer(options, study),
+        metric=options.metric or (study.scanpy.metric if study.scanpy else "euclidean"),
+        preprocessor=_build_preprocessor(options, study),
         permute=options.permute,
         n_permutations=options.permutations if options.audits else 0,
         n_repeats=options.repeats if options.flags else 1,
@@ -120,20 +124,22 @@ def _prior_ranges(options: Namespace, study: Study) -> dict[str, tuple[float, fl
     return {name: (low / total, high / total) for name, (low, high) in options.prior_range}
 
 
-def _classify(options: Namespace, study: Study, preprocessor: Any) -> Classification:
+def _classify(
+    options: Namespace, study: Study, reliability: EmbeddingReliability
+) -> Classification:
     """Propagate the labels over the features, after any PCA. The map is only for looking."""
     ranges = _prior_ranges(options, study)
     X, y = study.rows.X, study.rows.y
     X_new = study.new.X if study.new and study.new.kept.any() else None
-    if preprocessor is not None:
-        preprocessor = clone(preprocessor).fit(X)
+    if reliability.preprocessor is not None:
+        preprocessor = clone(reliability.preprocessor).fit(X)
         X = preprocessor.transform(X)
         X_new = None if X_new is None else preprocessor.transform(X_new)
     propagation = PriorWeightedLabelPropagation(
         study.priors,
         kernel=options.kernel,
         gamma=options.gamma,
-        metric=options.metric or study.metric,
+        metric=reliability.metric,
         calibrate=options.calibrate,
         prior_mode=options.prior_mode,
         n_jobs=options.jobs,

@@ -1,5 +1,6 @@
 """The steps of a command, in order. Whatever can fail quickly comes before the long work."""
 
+import signal
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,12 +24,28 @@ def run_command(options: Namespace) -> None:
     with screen.watching():
         check_outputs(options)
         study = (simulate_study if options.command == "demo" else load_study)(options, screen)
+        if options.flags and not options.scheduler:
+            _start_workers(options.jobs)
         with _cluster(options.scheduler):
             analysis = analyse(options, study)
         tables = result_tables(options, study, analysis)
         write_outputs(options, study, analysis, tables, screen.notes)
     screen.say(f"\n{summarise(options, analysis, tables)}\n")
     screen.say(f"Wrote to {options.out}: {', '.join(planned_files(options))}")
+
+
+def _start_workers(n_jobs: int) -> None:
+    """Start the processes that joblib will reuse, deaf to Ctrl-C.
+
+    A terminal sends Ctrl-C to all of them, and each would print a traceback. They inherit the
+    setting that they start under; joblib ends them when this process is interrupted.
+    """
+    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        started = joblib.Parallel(n_jobs, return_as="generator")([joblib.delayed(int)()])
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    list(started)
 
 
 @contextmanager

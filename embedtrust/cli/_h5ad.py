@@ -45,22 +45,15 @@ def load(options: Namespace, screen: Screen) -> tuple[Table, Study]:
         f"{options.table.name}: {len(obs):,} cells; {recipe.X.shape[1]:,} features from "
         f"{recipe.source}{steps}; {recipe.metric} distances."
     )
-    if basis:
-        settings = ", ".join(f"{name}={value:.4g}" for name, value in recipe.reducer_params.items())
-        screen.note(
-            f"The map is {basis}"
-            + f", made by {recipe.reducer} with {settings}" * bool(settings)
-            + "."
-        )
+    if basis and recipe.reducer:
+        settings = ", ".join(f"{key}={value}" for key, value in recipe.reducer_params.items())
+        screen.note(f"The map is {basis}, made by {recipe.reducer} with {settings}.")
     return obs, Study(
         options.table.name,
         Rows.whole(obs.ids(options.id or name), recipe.X),
         recipe.feature_names,
         embedding=recipe.embedding,
-        reducer=recipe.reducer,
-        reducer_params=recipe.reducer_params,
-        preprocessor=recipe.preprocessor,
-        metric=recipe.metric,
+        scanpy=recipe,
     )
 
 

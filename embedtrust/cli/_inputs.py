@@ -34,9 +34,11 @@ def simulate_study(options: Namespace, screen: Screen) -> Study:
 
 def load_study(options: Namespace, screen: Screen) -> Study:
     """Read the table and the files that go with it."""
+    id_column: str | None
+    roles: dict[str, str] = {}
     if _h5ad.is_h5ad(options.table):
         table, study = _h5ad.load(options, screen)
-        id_column, roles = table.find(options.id or table.columns[0]), {}
+        id_column = table.find(options.id or table.columns[0])
         features = _h5ad.feature_table(options, study)
     else:
         table, id_column, roles = _read_main_table(options, screen)
@@ -195,7 +197,10 @@ def _add_labels(
         )
         notes += join_notes
     else:
-        cells = pd.Series([*table.text(options.label), *(new.labels if new else ())], dtype=object)
+        cells = pd.Series(
+            [*table.text(options.label), *(new.labels if new and new.labels is not None else ())],
+            dtype=object,
+        )
         labels, notes = tables.tidy_labels(cells, classes, options.unlabelled)
     screen.note(*notes)
     rows.labels = labels.to_numpy()[: len(rows.ids)]

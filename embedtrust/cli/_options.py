@@ -191,7 +191,7 @@ def _add_dialects(parser: argparse.ArgumentParser) -> None:
     for name, settings in _DIALECT.items():
         group.add_argument(f"--{name}", **settings)
         for file in ("labels", "embedding", "new"):
-            group.add_argument(f"--{file}-{name}", **settings | {"help": argparse.SUPPRESS})
+            group.add_argument(f"--{file}-{name}", **settings).help = argparse.SUPPRESS
 
 
 def build_parser() -> argparse.ArgumentParser:

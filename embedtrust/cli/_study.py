@@ -1,10 +1,12 @@
 """What a command works on, once the files have been read."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from embedtrust.single_cell import ScanpyRecipe
 
 
 @dataclass
@@ -29,8 +31,8 @@ class Rows:
         self.kept = self.kept & ~dropped
 
     @property
-    def y(self) -> np.ndarray | None:
-        """The labels of the rows in `X`, "" where there is none."""
+    def y(self) -> Any:
+        """The labels of the rows in `X`, "" where there is none; None if none were given."""
         return None if self.labels is None else self.labels[self.kept]
 
 
@@ -45,8 +47,4 @@ class Study:
     groups: np.ndarray | None = None
     embedding: np.ndarray | None = None
     priors: dict[str, float] | None = None
-    # What a .h5ad file records about its map.
-    reducer: str | None = None
-    reducer_params: dict[str, Any] = field(default_factory=dict)
-    preprocessor: Any = None
-    metric: str = "euclidean"
+    scanpy: ScanpyRecipe | None = None

@@ -102,7 +102,7 @@ def _held_out(held_out: Any) -> str:
 
 def _text(table: pd.DataFrame) -> str:
     percents = {
-        name: "{:.1%}".format for name in table if name.endswith("share") or name == "prior"
+        name: "{:.1%}".format for name in table if name.endswith(("share", "prior", "low", "high"))
     }
     text = table.head(_MAX_LINES).to_string(
         index=False, na_rep="", formatters=percents, float_format="{:.3f}".format

@@ -97,7 +97,7 @@ class FeatureRecipe:
         self._check(X, faults, table, ids, first)
 
         bad = np.isnan(X)
-        if first:
+        if self._medians is None:
             self._medians = np.nanmedian(X, axis=0) if self.bad_values == "fill" else X[0] * np.nan
         np.copyto(X, self._medians, where=bad)
         X[np.isnan(X).any(axis=1)] = np.nan

@@ -1,0 +1,88 @@
+"""The command as a process: what it imports, how it stops, and its work on a cluster."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numba
+import pandas as pd
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+
+from embedtrust.cli import _screen, main
+from embedtrust.datasets import make_grb_like
+
+COMMAND = [sys.executable, "-m", "embedtrust"]
+
+
+@pytest.fixture
+def audit(tmp_path):
+    make_grb_like(300).data.to_csv(tmp_path / "t.csv", index=False)
+    return ["audit", str(tmp_path / "t.csv"), "--reducer", "pca", "--format", "svg"]
+
+
+@pytest.mark.parametrize(("words", "status"), [(["run", "--help"], 0), (["run", "t.csv"], 2)])
+def test_help_and_usage_errors_import_nothing_heavy(words, status):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], *words]
+    done = subprocess.run(command, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == status
+    assert "embedtrust.cli" in imported
+    assert not imported & {"numpy", "pandas", "sklearn", "numba"}
+
+
+@pytest.mark.parametrize(("send", "stop"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
+def test_an_interrupted_run_leaves_no_worker_and_no_output(tmp_path, audit, send, stop):
+    endless = ["--permutations", "20000", "--jobs", "2", "--quiet", "--out", tmp_path / "out"]
+    with psutil.Popen(
+        [*COMMAND, *audit, *endless], stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        try:
+            # The workers are still starting, which is when Ctrl-C is most apt to make a mess.
+            while not any("popen_loky" in " ".join(c.cmdline()) for c in process.children()):
+                assert process.poll() is None
+                time.sleep(0.05)
+            time.sleep(0.5)
+            children = process.children(recursive=True)
+            send(process.pid, stop)
+            error = process.communicate(timeout=60)[1]
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+    assert process.returncode == 130
+    assert error.strip().endswith("embedtrust: interrupted.")
+    assert "Traceback" not in error
+    alive = psutil.wait_procs(children, timeout=1)[1]
+    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_cluster_does_the_shuffles_and_gives_the_same_result(tmp_path, audit):
+    audit += ["--permutations", "4", "--quiet"]
+    with (
+        LocalCluster(
+            n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        address = cluster.scheduler_address
+        assert main([*audit, "--scheduler", address, "--out", str(tmp_path / "cluster")]) == 0
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
+    assert main([*audit, "--jobs", "1", "--out", str(tmp_path / "alone")]) == 0
+    pd.testing.assert_frame_equal(
+        pd.read_csv(tmp_path / "cluster/results.csv"), pd.read_csv(tmp_path / "alone/results.csv")
+    )
+
+
+def test_the_compile_notice_comes_once_and_only_with_compiling(capsys, monkeypatch):
+    monkeypatch.setattr(_screen, "_ROUTINE_COMPILE_SECONDS", 0)
+    double = numba.njit(lambda x: 2 * x)
+    with _screen.Screen().watching():
+        double(1), double(1.5)
+    assert capsys.readouterr().err.count("Compiling") == 1
+    with _screen.Screen().watching():
+        double(1)
+    assert capsys.readouterr().err == ""
