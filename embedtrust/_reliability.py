@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
@@ -184,7 +185,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             if has_null:
                 null_scores = shuffles.finish(done[len(repeats) :], Y, found.main, workers)
 
-        self._scored, self._placement = scored, Placement(scored, features, Y)
+        self._scored, self._placement = scored, Placement(scored, features, Y, found)
         self._n_features_out = Y.shape[1]
         self.reducer_, self.preprocessor_, self.embedding_ = reducer, preprocessor, Y
         self.scores_, self.local_scores_, self.neighbors_ = found
@@ -278,7 +279,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return self._locate(X)[1].points
 
     def score_samples(self, X: Any) -> np.ndarray:
-        """The score of each row where `transform` places it."""
+        """The score of each row where `transform` places it, corrected for the placement."""
         return self.place(X)["score"].to_numpy(copy=True)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -328,7 +329,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         scores, local_scores = self.scores_[twins], self.local_scores_[twins]
         new = np.flatnonzero(twins < 0)
         if len(new):
-            scores[new], local_scores[new], _ = self._scored.new_scores(features[new], points[new])
+            scores[new], local_scores[new] = self._placement.scores(features[new], points[new])
         axes = ["x", "y", "z", *(f"axis{i + 1}" for i in range(3, points.shape[1]))]
         columns = dict(zip(axes, points.T, strict=False), score=scores, local_score=local_scores)
         if self.n_permutations_:
@@ -347,7 +348,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     def _require_null(self, name: str) -> None:
         check_is_fitted(self)
         if not self.n_permutations_:
-            raise ValueError(f"{name} {_NO_NULL}")
+            raise NotFittedError(f"{name} {_NO_NULL}")
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. ``reducer__*`` works when the reducer is given by name, too."""
@@ -359,7 +360,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     def __getattr__(self, name: str) -> Any:
         if name in _NEED_A_NULL and vars(self).get("n_permutations_") == 0:
-            raise AttributeError(f"{name} {_NO_NULL}")
+            raise NotFittedError(f"{name} {_NO_NULL}")  # an AttributeError too, so hasattr works
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,6 +1,11 @@
+import subprocess
+import sys
+import textwrap
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from sklearn.datasets import make_blobs
 
 settings.register_profile(
     "seeded",
@@ -30,3 +35,22 @@ def awkward_features(request):
         "tiny": integers * 1e-20,
         "copies": normal[rng.integers(0, 40, size=600)],
     }[request.param]
+
+
+@pytest.fixture
+def blobs():
+    """Simulated clusters: 200 rows by 6 features."""
+    return make_blobs(200, 6, centers=4, random_state=0)[0]
+
+
+@pytest.fixture
+def run_python():
+    """Run code in a new process, with warnings as errors, and return what it prints."""
+
+    def run(code, **options):
+        command = [sys.executable, "-W", "error", "-c", textwrap.dedent(code)]
+        done = subprocess.run(command, capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run

@@ -67,9 +67,11 @@ class NeighborIndex:
         """Distances and indices of each fitted row's ``k`` nearest other rows."""
         return self._search(self._rows, np.arange(self.n_rows), min(k, self.n_rows - 1))
 
-    def query(self, Q: Matrix, k: int) -> Neighbors:
-        """Distances and indices of the ``k`` fitted rows nearest to each row of ``Q``."""
+    def query(self, Q: Matrix, k: int, own: np.ndarray | None = None) -> Neighbors:
+        """The ``k`` fitted rows nearest to each row ``i`` of ``Q``, other than row ``own[i]``."""
         points = Q if self._scanned else self._as_points(Q)
+        if own is not None:
+            return self._search(points, own, min(k, self.n_rows - 1))
         return self._search(points, np.full(Q.shape[0], -1), min(k, self.n_rows))
 
     def matches(self, Q: Matrix, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:

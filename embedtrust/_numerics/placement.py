@@ -1,17 +1,20 @@
 """Put new rows on an existing map, from their nearest fitted rows alone."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from embedtrust._numerics.distances import Matrix
 from embedtrust._numerics.neighbors import NeighborIndex
-from embedtrust._numerics.scored_map import ScoredMap
+from embedtrust._numerics.scored_map import ScoredMap, Scores
+from embedtrust._numerics.scores import UNDEFINED_SCORE
 
 N_ANCHORS = 10
 FAR_FACTOR = 1.5
 FAR_QUANTILE = 0.99
 _PROBE_ROWS = 1000
+_LEVELS = np.linspace(0.02, 0.98, 17)
 
 
 class Placed(NamedTuple):
@@ -39,17 +42,41 @@ def anchored_points(distances: np.ndarray, anchors: np.ndarray) -> np.ndarray:
 class Placement:
     """Places rows on the map ``Y`` of the rows ``X``, some of which may be off it."""
 
-    def __init__(self, scored: ScoredMap, X: Matrix, Y: np.ndarray) -> None:
+    def __init__(self, scored: ScoredMap, X: Matrix, Y: np.ndarray, fitted: Scores) -> None:
         self._scored, self._X, self._Y = scored, X, Y
         on_map = np.isfinite(Y).all(axis=1)
         self.rows_on_map = np.flatnonzero(on_map)
         self._all_rows = None
         if not on_map.all():
             self._all_rows = NeighborIndex(X, scored.yardstick.metric, scored.n_jobs)
-        probe = scored.X[:: 1 + len(scored.Y) // _PROBE_ROWS]
-        radii = scored.index.query(probe, N_ANCHORS + 1)[0][:, -1]
-        radii = radii[radii > 0]
+
+        # Some fitted rows stand in for new ones: each is placed from the others alone.
+        rows = np.arange(0, len(scored.Y), 1 + len(scored.Y) // _PROBE_ROWS)
+        distances, indices = scored.index.query(scored.X[rows], N_ANCHORS, rows)
+        radii = distances[distances[:, -1] > 0, -1]
         self.far_distance = FAR_FACTOR * np.quantile(radii, FAR_QUANTILE) if len(radii) else 0.0
+        distinct = distances[:, 0] > scored.index.tolerance
+        self._shifts = []
+        if distinct.sum() >= 2 * len(_LEVELS):
+            rows = rows[distinct]
+            points = anchored_points(distances[distinct], scored.Y[indices[distinct]])
+            placed = scored.scores(scored.X[rows], points, rows)
+            for as_placed, as_fitted in zip(placed[:2], fitted[:2], strict=True):
+                before = np.quantile(as_placed, _LEVELS)
+                after = np.quantile(as_fitted[self.rows_on_map[rows]], _LEVELS)
+                self._shifts.append((before, after - before))
+
+    def scores(self, Q: Matrix, points: np.ndarray) -> Sequence[np.ndarray]:
+        """The scores and local scores of new rows, on the same footing as the fitted rows'.
+
+        Placing a row among its neighbours can flatter it, or be cruder than the reducer. The
+        shift that takes the stand-ins' quantiles to those of their fitted scores undoes both.
+        """
+        found = self._scored.scores(Q, points)[:2]
+        for scores, shift in zip(found, self._shifts, strict=False):
+            defined = scores != UNDEFINED_SCORE
+            scores[defined] = np.clip(scores + np.interp(scores, *shift), -1, 1)[defined]
+        return found
 
     def place(self, Q: Matrix) -> Placed:
         index = self._scored.index

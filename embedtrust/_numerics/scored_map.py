@@ -116,15 +116,14 @@ class ScoredMap:
 
     def own_scores(self) -> Scores:
         """Scores of the rows themselves."""
-        own = np.full(len(self.Y), -1)
-        own[self._reference] = np.arange(self.n_reference)
-        return self._scores(self.X, self.Y, own)
+        return self.scores(self.X, self.Y, np.arange(len(self.Y)))
 
-    def new_scores(self, Q: Matrix, points: np.ndarray) -> Scores:
-        """Scores of other rows ``Q``, placed at ``points``."""
-        return self._scores(Q, points, np.full(len(points), -1))
-
-    def _scores(self, Q: Matrix, points: np.ndarray, own: np.ndarray) -> Scores:
+    def scores(self, Q: Matrix, points: np.ndarray, rows: np.ndarray | None = None) -> Scores:
+        """Scores of ``Q`` placed at ``points``. If they are fitted rows, ``rows`` says which."""
+        own = np.full(len(points), -1)
+        if rows is not None:
+            places = self._reference.searchsorted(rows).clip(max=self.n_reference - 1)
+            own = np.where(self._reference[places] == rows, places, -1)
         k, local_k = self._k, self._local_k
         sampled = self.n_reference < len(self.Y)
         listed = not sampled and k <= _LISTED_NEIGHBORS and len(self.Y) > EXACT_ROWS
@@ -141,7 +140,8 @@ class ScoredMap:
         if Q is self.X:
             neighbors, on_map = self.index.graph(most)[1], self._map_index.graph(most)[0]
         else:
-            neighbors, on_map = self.index.query(Q, most)[1], self._map_index.query(points, most)[0]
+            neighbors = self.index.query(Q, most, rows)[1]
+            on_map = self._map_index.query(points, most, rows)[0]
 
         def at(size: int) -> np.ndarray:
             return scores_from_neighbors(points, self.Y, neighbors[:, :size], on_map[:, :size])

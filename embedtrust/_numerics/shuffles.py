@@ -6,7 +6,7 @@ from scipy import sparse
 from embedtrust._numerics.distances import Matrix, dense, stays_sparse, unit_of, varying_columns
 
 PERMUTE = ("auto", "columns", "rows")
-_CLEARLY_FLATTER = 1.15
+_NOTICEABLY_FLATTER = 1.05
 _PROBE_ROWS = 5000
 _PROBE_COLUMNS = 2000
 
@@ -65,7 +65,9 @@ def choose_shuffle(X: Matrix) -> str:
         return "columns"
     probe = dense(X[:: 1 + X.shape[0] // _PROBE_ROWS]) / unit_of(X)
     by_columns, by_rows = (_flatness(shuffle(probe, way, 0)) for way in ("columns", "centred rows"))
-    return "centred rows" if by_rows > _CLEARLY_FLATTER * by_columns else "columns"
+    # "Clearly" means that rows gain more over columns than columns gain over no shuffle at all.
+    bar = max(_NOTICEABLY_FLATTER, by_columns / _flatness(probe))
+    return "centred rows" if by_rows > bar * by_columns else "columns"
 
 
 def _flatness(X: np.ndarray) -> float:
@@ -73,4 +75,4 @@ def _flatness(X: np.ndarray) -> float:
     centred = X - X.mean(axis=0)
     centred /= unit_of(centred)
     covariance = centred.T @ centred
-    return float(np.trace(covariance) ** 2 / max(np.sum(covariance**2), np.finfo(float).tiny))
+    return float(np.trace(covariance) ** 2 / np.sum(covariance**2)) if covariance.any() else 1.0

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.preprocessing import normalize
 from sklearn.utils import Tags, check_scalar
 
 from embedtrust._numerics.distances import METRICS, Matrix, check_metric, dense, stays_sparse
@@ -93,7 +94,9 @@ def _rescaled(X: Matrix, metric: str) -> Matrix:
     X = sparse.csr_matrix(X, dtype=np.float64) if stays_sparse(X) else dense(X)
     if not sparse.issparse(X) and metric in ("euclidean", "sqeuclidean", "cityblock", "chebyshev"):
         X = X - np.median(X[:: 1 + len(X) // 1000], axis=0)
-    return X / typical_size(X.data if sparse.issparse(X) else X)
+    X = X / typical_size(X.data if sparse.issparse(X) else X)
+    # Starting layouts come from PCA, which would see the lengths that cosine ignores.
+    return normalize(X) if metric == "cosine" else X
 
 
 def typical_size(values: np.ndarray) -> float:

@@ -39,7 +39,8 @@ class PaCMAP(Reducer):
 
     metrics: ClassVar[dict[str, str]] = {
         "euclidean": "euclidean",
-        "cosine": "angular",
+        # Its own "angular" centres the rows first. Ours come at unit length, so this is exact.
+        "cosine": "euclidean",
         "cityblock": "manhattan",
     }
     default_grid: ClassVar[dict[str, list[Any]]] = {

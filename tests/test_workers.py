@@ -1,0 +1,96 @@
+import signal
+import subprocess
+import sys
+import time
+
+import joblib
+import numpy as np
+import psutil
+import pytest
+from joblib.externals.loky.process_executor import TerminatedWorkerError
+from sklearn.exceptions import NotFittedError
+from toy_reducers import FailsOnThirdFit, Projection
+
+from embedtrust import EmbeddingReliability
+from embedtrust.model_selection import tune
+
+
+def assert_same(found, expected):
+    for name in ("embedding_", "null_scores_", "flags_", "flag_stability_", "n_permutations_"):
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
+
+
+@pytest.mark.parametrize("reducer", ["umap", "tsne", "pacmap", "phate"])
+def test_workers_give_the_result_of_one_process(blobs, reducer):
+    settings = {"n_permutations": 2, "random_state": 0}
+    assert_same(
+        *(EmbeddingReliability(reducer, n_jobs=n, **settings).fit(blobs[:80]) for n in (1, 2))
+    )
+
+
+def test_the_stopping_point_does_not_depend_on_the_workers():
+    X = np.random.default_rng(0).normal(size=(300, 5))
+    one = EmbeddingReliability("pca", n_repeats=2, random_state=0).fit(X)
+    assert one.n_permutations_ > 8
+    assert_same(EmbeddingReliability("pca", n_repeats=2, random_state=0, n_jobs=2).fit(X), one)
+    with joblib.parallel_config(backend="threading"):
+        assert_same(EmbeddingReliability("pca", n_repeats=2, random_state=0, n_jobs=7).fit(X), one)
+
+
+@pytest.mark.parametrize(
+    ("noise", "n_jobs", "error"),
+    [(1, 1, ArithmeticError), (1, 2, ArithmeticError), (0, 2, TerminatedWorkerError)],
+)
+def test_a_failed_shuffle_leaves_no_result(blobs, tmp_path, noise, n_jobs, error):
+    estimator = EmbeddingReliability("pca", n_permutations=6, n_jobs=n_jobs).fit(blobs)
+    with pytest.raises(error):
+        estimator.set_params(reducer=FailsOnThirdFit(noise, tmp_path)).fit(blobs)
+    assert not hasattr(estimator, "scores_")
+    with pytest.raises(NotFittedError):
+        estimator.predict(blobs)
+
+
+def test_progress_counts_fits_and_estimates_the_time_left(blobs, capsys):
+    EmbeddingReliability("pca", n_permutations=3, verbose=1).fit(blobs)
+    assert "4/4 fits" in (shown := capsys.readouterr().err)
+    assert "left" in shown
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(blobs, tmp_path):
+    from distributed import Client, LocalCluster
+
+    settings = {"n_permutations": 8, "random_state": 0}
+    grid = {"reducer__noise": [3, 0, 1]}
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster),
+        joblib.parallel_config(backend="dask"),
+    ):
+        tuned = tune(EmbeddingReliability(Projection(), **settings), blobs, grid)
+        survived = EmbeddingReliability(FailsOnThirdFit(0, tmp_path), **settings).fit(blobs)
+    assert (tmp_path / "failed").exists()
+    expected = EmbeddingReliability(Projection(0), **settings).fit(blobs)
+    assert_same(survived, expected)
+    assert_same(tuned.best_estimator_, expected)
+
+
+def test_ctrl_c_leaves_no_workers(tmp_path):
+    code = f"""
+import signal, numpy as np
+from embedtrust import EmbeddingReliability
+from toy_reducers import Projection
+signal.signal(signal.SIGINT, signal.default_int_handler)
+X = np.random.default_rng(0).normal(size=(1500, 3))
+EmbeddingReliability(Projection(folder={str(tmp_path)!r}), n_permutations=50_000, n_jobs=2).fit(X)
+"""
+    command = [sys.executable, "-c", f"import sys; sys.path[:0] = {sys.path!r}\n{code}"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while len(list(tmp_path.iterdir())) < 4 and process.poll() is None:
+            time.sleep(0.05)
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        assert "KeyboardInterrupt" in process.communicate(timeout=120)[1]
+    assert len(children) >= 2
+    alive = psutil.wait_procs(children, timeout=3)[1]
+    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
