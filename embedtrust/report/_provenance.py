@@ -32,7 +32,7 @@ def describe(
     """Return lists of names and values, each under a heading."""
     audit = _parameters(reliability)
     if reliability.random_state is None:
-        audit["random_state"] = "None (no seed was set, so a rerun will differ)"
+        audit["random_state"] = "None (no seed was set, so a rerun may differ)"
     if hasattr(reliability, "flags_"):
         audit["shuffle used"] = str(reliability.permute_)
         audit["shuffles run"] = str(reliability.n_permutations_)
@@ -63,4 +63,4 @@ def _versions() -> dict[str, str]:
     installed = {
         name: found.version for name in names for found in metadata.distributions(name=name)
     }
-    return installed | {"embedtrust": embedtrust.__version__, "Python": platform.python_version()}
+    return {"embedtrust": embedtrust.__version__, "Python": platform.python_version()} | installed
