@@ -39,7 +39,7 @@ def run(line):
     assert main([*arguments(line), "--traceback"]) == 0
     planned = sorted(planned_files(parse_options(arguments(line))))
     assert json.loads(Path("out/embedtrust_run.json").read_text())["files"] == planned
-    return pd.read_csv("out/results.csv", float_precision="round_trip")
+    return pd.read_csv("out/results.csv")
 
 
 def written():

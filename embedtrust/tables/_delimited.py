@@ -114,6 +114,8 @@ def _read_rows(data: _Span, separator: str, decimal: str, is_text: list[bool]) -
         warnings.simplefilter("error", pd.errors.ParserWarning)
         # A column with a word far down comes back as numbers and text, which Table.numbers reads.
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        # From pandas 3.1 on, every parser is the exact one.
+        warnings.filterwarnings("ignore", "The 'float_precision' argument")
         return pd.read_csv(
             data,
             sep=separator,
