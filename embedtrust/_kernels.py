@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.metrics import pairwise_distances
 
 from embedtrust._numerics.affinities import (
     familiarity,
@@ -16,6 +15,7 @@ from embedtrust._numerics.affinities import (
     settle_ties,
     ties_with_next,
 )
+from embedtrust._numerics.distances import ReferenceRows
 from embedtrust._numerics.harmonic import MAX_DENSE_ROWS, Graph
 from embedtrust._numerics.neighbors import NeighborIndex
 
@@ -127,7 +127,7 @@ class RbfKernel(NeighborKernel):
         """Relate the rows of `X` to each other."""
         _check_dense_size(X.shape[0], "kernel='rbf'", "kernel='knn'")
         _, familiar, originals = self._index_rows(X)
-        self.X = X.copy()
+        self.reference = ReferenceRows(X.copy(), self.index.metric)
         if isinstance(self.gamma, str):
             # An edge as long as the typical neighbourhood radius gets the weight exp(-4).
             self.width = np.median(self.radii[self.radii > 0]) / 2 if self.radii.any() else 1.0
@@ -141,11 +141,7 @@ class RbfKernel(NeighborKernel):
         return self._gaussian(X)
 
     def _gaussian(self, X: Any) -> NDArray[np.float64]:
-        metric, pair = self.search["metric"], [X.astype(np.float64), self.X.astype(np.float64)]
-        # On dense rows this name picks direct differences, which survive a large offset.
-        if metric == "euclidean" and not any(map(sparse.issparse, pair)):
-            metric = "minkowski"
-        weights = pairwise_distances(*pair, metric=metric)
+        weights = self.reference.distances_from(X)
         weights /= self.width
         np.square(np.minimum(weights, 100, out=weights), out=weights)
         np.exp(np.negative(weights, out=weights), out=weights)

@@ -245,7 +245,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
             propagated = absorbed @ group_classes(groups, codes)
         else:
             source = propagated = absorption(graph.weights, codes, self.n_jobs)
-        reached = propagated.any(axis=1)
+        reached = propagated.sum(axis=1) > 0
         return propagated, Spread(source, codes, reached, graph.familiarity, graph.originals)
 
     def _warn_of_shortfalls(self) -> None:

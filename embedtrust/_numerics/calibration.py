@@ -18,11 +18,11 @@ _RIDGE = 1e-4
 _FLOOR = 1e-9
 
 # Before any label is tested, the soft-max's sharpness is taken to be log-normal.
-_SHARPNESS = 6.7
+_SHARPNESS = 7.0
 _SHARPNESS_SPREAD = 0.45
 _LOG_SHARPNESS_GRID = np.linspace(-1.8, 1.2, 11)
 # Likewise the share of labels that have nothing to do with their cluster is one of these.
-_NOISE = np.array([0.003, 0.1, 0.4, 1.0])
+_NOISE = np.array([0.002, 0.1, 0.4, 1.0])
 _NOISE_PRIOR = np.array([0.85, 0.10, 0.04, 0.01])
 _UNTESTED_NOISE_PRIOR = np.array([0.5, 0.4, 0.08, 0.02])
 # Both expectations worsen when more than the usual share of rows lies on a boundary.
@@ -58,7 +58,7 @@ def _self_train(scores: NDArray, held_out: NDArray, priors: NDArray) -> tuple[ND
         members = softmax(_ROUND_SHARPNESS * margins, axis=0) + _FLOOR
         members = reweight(members, priors / members.sum(axis=1)) + _FLOOR
         coefficients = np.linalg.solve(gram, scores @ members.T / n_rows).T
-        # Scaled to unit length, as a very rare class's are otherwise lost in rounding.
+        # At unit length, a very rare class's gap stays clear of the lower bound on gaps.
         coefficients /= np.linalg.norm(coefficients, axis=1, keepdims=True) + 1e-300
         margins, held_margins = _to_margins(coefficients @ scores, coefficients @ held_out, members)
 

@@ -1,5 +1,7 @@
 """The harmonic solution of Zhu and Ghahramani: which label a random walk meets first."""
 
+from typing import TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -9,7 +11,7 @@ from embedtrust._numerics.conjugate_gradients import solve_laplacian
 
 MAX_DENSE_ROWS = 10_000
 
-Graph = NDArray[np.float64] | sparse.csr_array
+Graph: TypeAlias = NDArray[np.float64] | sparse.csr_array
 
 
 def absorption(weights: Graph, groups: NDArray[np.intp], n_jobs: int | None) -> NDArray[np.float64]:

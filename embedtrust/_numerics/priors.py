@@ -28,6 +28,8 @@ def matching_weights(
     Each class's weight in turn moves to where it wins its count, or the nearest count that tied
     rows allow. It moves no further than it must, so a gap between clusters keeps its boundary.
     """
+    # Rounding must not decide between two counts that are equally near.
+    counts = counts + 1e-6
     offsets = np.log(start)
     odds = np.log(np.maximum(evidence, 1e-100)) + offsets[:, None]
     n_rows = odds.shape[1]

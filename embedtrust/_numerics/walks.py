@@ -80,7 +80,7 @@ def trace_walks(weights: Graph, absorbed: NDArray, known: NDArray[np.bool_], ste
     for _ in range(steps):
         ends = step @ ends
         ends[isolated] = absorbed[isolated]
-    return Walks(ends, step[known] @ absorbed, absorbed.any(axis=1))
+    return Walks(ends, step[known] @ absorbed, absorbed.sum(axis=1) > 0)
 
 
 def hide_label(walks: Walks, label: int, merge: NDArray[np.float64]) -> Walks | None:
