@@ -43,7 +43,7 @@ class Workers:
 
     def run(self, tasks: Sequence[Task]) -> list[Any]:
         """The result of every task, in order. If one fails, the rest are stopped."""
-        if self.count == 1 and not self._client:
+        if self.count == 1:
             return [self.run_here(task) for task in tasks]
         if self._client and self._shared is self._data and tasks:
             # joblib would send it anew for each batch of tasks.

@@ -1,5 +1,9 @@
 """Approximate Euclidean nearest neighbours for large tables, from faiss's inverted lists."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import numpy as np
 
 from embedtrust._numerics.threads import for_each_block
@@ -21,31 +25,53 @@ class ApproximateSearch:
         self._center = np.median(probe, axis=0)
         self._spread = float(np.abs(probe - self._center).mean()) or 1.0
         n_lists = max(1, len(X) // _ROWS_PER_LIST)
-        self._index = faiss.index_factory(X.shape[1], f"IVF{n_lists},Flat")
+        rough = self._rough(X)
+        self._index: Any = faiss.index_factory(rough.shape[1], f"IVF{n_lists},Flat")
         self._index.nprobe = _LISTS_PROBED
         clustering = self._index.cp
         clustering.seed, clustering.niter = seed, 4
         clustering.min_points_per_centroid, clustering.max_points_per_centroid = 1, 32
-        rough = self._rough(X)
         self._index.train(rough)
         self._index.add(rough)
 
     def _rough(self, X: np.ndarray) -> np.ndarray:
-        return ((X - self._center) / self._spread).clip(-1e15, 1e15).astype(np.float32)
+        rough = np.zeros((len(X), X.shape[1] + -X.shape[1] % 8), np.float32)  # whole vectors
+        rough[:, : X.shape[1]] = ((X - self._center) / self._spread).clip(-1e15, 1e15)
+        return rough
 
     def search(
         self, Q: np.ndarray, own: np.ndarray, k: int, n_jobs: int | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Near rows for each query, leaving out ``own[i]``. Places not filled are infinite."""
-        import faiss
+        from faiss.contrib.inspect_tools import get_invlist
 
+        order = np.arange(len(Q))
+        if Q is self.X:  # cell by cell, so that the lists being read stay in the cache
+            lists = self._index.invlists
+            order = np.concatenate([get_invlist(lists, i)[0] for i in range(lists.nlist)])
         distances, indices = empty_neighbors(len(Q), k)
 
         def search_block(block: slice) -> None:
-            faiss.omp_set_num_threads(1)
-            _, candidates = self._index.search(self._rough(Q[block]), k + _SPARE)
-            candidates[candidates == own[block, None]] = -1
-            rank_candidates(Q[block], self.X, candidates, distances[block], indices[block])
+            rows = order[block]
+            queries, found = Q[rows], empty_neighbors(len(rows), k)
+            with one_openmp_thread():
+                _, candidates = self._index.search(self._rough(queries), k + _SPARE)
+            candidates[candidates == own[rows, None]] = -1
+            rank_candidates(queries, self.X, candidates, *found)
+            distances[rows], indices[rows] = found
 
         for_each_block(search_block, len(Q), 4096, n_jobs)
         return distances, indices
+
+
+@contextmanager
+def one_openmp_thread() -> Iterator[None]:
+    """Keep faiss to the calling thread, and restore its setting afterwards."""
+    import faiss
+
+    n_threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(n_threads)

@@ -1,5 +1,6 @@
 """The one nearest-neighbour search, shared by scoring, placement, reducers and propagation."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,11 +53,14 @@ class NeighborIndex:
         else:
             self._unit = unit_of(X)
             self._rows = self._as_points(X)
-            self._tiled = TiledSearch(self._rows)
             if self.n_rows > exact_limit and X.shape[1] > _FEW_FEATURES:
                 seed = check_random_state(0 if random_state is None else random_state)
                 self._approximate = ApproximateSearch(self._rows, int(seed.randint(2**31 - 1)))
         self.tolerance = MATCH_TOLERANCE * self._spacing()
+
+    @cached_property
+    def _tiled(self) -> TiledSearch:
+        return TiledSearch(self._rows)
 
     @property
     def exact(self) -> bool:

@@ -73,7 +73,9 @@ def is_count(value: Any) -> bool:
 
 def _check_neighborhood(name: str, value: Any) -> None:
     if not (
-        value >= MIN_NEIGHBORS if is_count(value) else isinstance(value, Real) and 0 < value < 1
+        value >= MIN_NEIGHBORS
+        if is_count(value)
+        else isinstance(value, Real) and 0 < float(value) < 1
     ):
         raise ValueError(
             f"{name} must be a share of the rows between 0 and 1, or a whole number of at least "

@@ -110,7 +110,7 @@ def _candidate(
 ) -> EmbeddingReliability:
     for name in params:
         if name != f"{prefix}reducer" and not name.startswith(f"{prefix}reducer__"):
-            valid = getattr(resolve(audit.reducer), "get_params", dict)()
+            valid: Any = getattr(resolve(audit.reducer), "get_params", dict)()
             raise ValueError(
                 f"tune cannot vary {name!r}. {_NOT_COMPARABLE}, so a grid may not change that "
                 f"yardstick. Vary {prefix}reducer, or "

@@ -32,14 +32,15 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         The settings that `~embedtrust.model_selection.tune` tries when it is given no grid.
     accepts_sparse : bool
         Whether `embed` takes a CSR matrix too large to make dense.
-    compiled_package : str or None
-        The package whose numba cache the first fit on a machine fills, if there is one.
+    numba_kernel : str or None
+        ``package.module.function`` of the last kernel that a first fit compiles, if any. Until it
+        is found in numba's cache, one fit runs alone before workers start.
     """
 
     metrics: ClassVar[dict[str, str]] = {name: name for name in METRICS.values()}
     default_grid: ClassVar[dict[str, list[Any]]] = {}
     accepts_sparse: ClassVar[bool] = False
-    compiled_package: ClassVar[str | None] = None
+    numba_kernel: ClassVar[str | None] = None
 
     n_components: int
     metric: str | None
@@ -60,8 +61,11 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
 
     def is_compiled(self) -> bool:
         """Whether several processes can start fitting at once without each compiling."""
-        spec = self.compiled_package and find_spec(self.compiled_package)
-        return not spec or any(Path(spec.origin or "").parent.glob("__pycache__/*.nbi"))
+        if self.numba_kernel is None:
+            return True
+        package, _, kernel = self.numba_kernel.partition(".")
+        spec = find_spec(package)
+        return any(Path(getattr(spec, "origin", "")).parent.glob(f"__pycache__/{kernel}-*.nbi"))
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Make the map, as ``embedding_``. ``y`` is ignored."""

@@ -49,7 +49,7 @@ def check_carries_no_data(estimator: Any, n_rows: int) -> None:
     """Raise if a setting describes the real rows, since it would outlive their shuffling."""
     for name, value in _settings(estimator).items():
         for item in value if isinstance(value, tuple) else [value]:
-            shape = getattr(item, "shape", ())
+            shape: Any = getattr(item, "shape", ())
             is_index = hasattr(item, "query") and not shape
             if is_index or (len(shape) > 1 and shape[0] == n_rows):
                 raise ValueError(

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_scalar
 
+from embedtrust._numerics.approximate_search import one_openmp_thread
 from embedtrust._numerics.distances import Matrix
 from embedtrust.reducers._base import Reducer
 
@@ -47,7 +48,7 @@ class PaCMAP(Reducer):
         "n_neighbors": [5, 10, 20, 40],
         "FP_ratio": [1.0, 2.0],
     }
-    compiled_package = "pacmap"
+    numba_kernel = "pacmap.pacmap.sample_FP_pair_deterministic"
 
     def __init__(
         self,
@@ -77,7 +78,6 @@ class PaCMAP(Reducer):
         check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
 
     def embed(self, X: Matrix, metric: str, seed: int) -> np.ndarray:
-        import faiss
         import pacmap
 
         settings = self.get_params()
@@ -85,8 +85,5 @@ class PaCMAP(Reducer):
         # With more pairs a row than there are rows, PaCMAP would lower this with a logged warning.
         room = int((len(X) - 2) / (1 + self.MN_ratio + self.FP_ratio))
         settings.update(distance=metric, n_neighbors=max(1, min(self.n_neighbors, room)))
-        n_threads = faiss.omp_get_max_threads()
-        try:
+        with one_openmp_thread():  # a seeded fit sets that itself, and never sets it back
             return rebuilt(pacmap.PaCMAP, settings, seed).fit_transform(X, save_pairs=False)
-        finally:
-            faiss.omp_set_num_threads(n_threads)  # a seeded fit leaves it at one

@@ -24,7 +24,7 @@ class UMAP(Reducer):
         "min_dist": [0.1, 0.5],
     }
     accepts_sparse = True
-    compiled_package = "umap"
+    numba_kernel = "umap.layouts._radial_table_adam_epoch"
 
     def __init__(
         self,
