@@ -113,6 +113,18 @@ def test_a_long_table_keeps_every_row_between_title_and_footer(tmp_path):
     np.testing.assert_array_equal(features(read_table(save(tmp_path, text)))[1], frame)
 
 
+@pytest.mark.parametrize(
+    ("before", "within", "after"),
+    [("\ufeff", "", ""), ("Title\r\n", "", ""), ("", ";;\r\n", ""), ("", "", "That is all\r\n")],
+)
+def test_a_large_file_is_read_as_a_small_one_is(tmp_path, before, within, after):
+    half = f"007;1,5;{'x' * 1000}\r\n" * 4100
+    text = f"{before}name;u;note\r\n{half}{within}{half}{after}"
+    table = read_table(save(tmp_path, text), text_columns=["name"])
+    assert list(table.text("name")) == ["007"] * 8200
+    assert list(table.numbers("u")) == [1.5] * 8200
+
+
 @pytest.mark.parametrize("last", ["b9,,", "b9,1.5", "b9", "b9,null,null", "NaN,NaN,NaN"])
 def test_a_faulty_last_row_is_not_taken_for_a_footer(tmp_path, last):
     table = read_table(save(tmp_path, lines("name,u,v", "b1,1.5,2", "b2,2.5,7", last)))

@@ -23,9 +23,8 @@ def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataF
         ranked = ranked.rename(
             columns=lambda name: name.removeprefix("param_").removeprefix("reducer__")
         )
-        shown = ranked.drop(
-            columns=["fit_time", *([] if ranked["baseline"].any() else ["baseline"])]
-        )
+        ranked["rank"] = ranked["rank"].astype("string").fillna("existing map")
+        shown = ranked.drop(columns=["fit_time", "baseline"])
         parts.append(f"Best settings: {best}\n{_text(shown)}")
     if options.audits:
         parts.append(_audit(analysis.reliability))

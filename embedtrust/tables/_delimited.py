@@ -5,8 +5,11 @@ import io
 import re
 import warnings
 from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -22,6 +25,21 @@ _SAMPLE_SIZE = 50_000
 # takes twice as long, so it is used where nobody can feel that.
 _EXACT_SIZE = 8_000_000
 _PIECE_SIZE = 2**18
+_UNEVEN = (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """The columns, and where the rows are: `lines_before` lines in, from `start` to `end`."""
+
+    names: list[str]
+    is_text: list[bool]
+    separator: str
+    decimal: str
+    lines_before: int
+    start: int
+    end: int
+    notes: list[str]
 
 
 def parse_delimited(
@@ -38,22 +56,52 @@ def parse_delimited(
             f"pass {dialect.option('encoding')}, such as utf-16."
         )
     try:
-        return _parse(text, path, dialect, text_columns, expected)
-    except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        layout = _find_layout(text, path, dialect, text_columns, expected)
+        frame = _read_span(text, layout)
+        if _may_have_blank_rows(frame):
+            # Only the text can tell ",,," from "NaN,NaN,NaN", which is a row with missing values.
+            blank = rf'(?m)^(?:[{re.escape(layout.separator)} \t]|"")+$'
+            text = re.sub(blank, "", text[layout.start : layout.end])
+            frame = _read_span(text, replace(layout, start=0, end=len(text)))
+    except _UNEVEN as error:
         cause = str(error).removeprefix("Error tokenizing data. C error: ").strip().rstrip(".")
         raise ValueError(
             f"{path} is not an even table: {cause}. Look for a stray separator or quote, "
             f"or pass {dialect.option('separator')} or {dialect.option('header-line')}."
         ) from error
+    return Table(path, frame, dialect, layout.decimal, notes=layout.notes)
 
 
-def _parse(
+def read_large_plain_table(
+    path: Path, dialect: Dialect, text_columns: Collection[str], expected: Collection[str]
+) -> Table | None:
+    """Return a large file's table if it is just a header and rows, which pandas reads from disk.
+
+    For any other file return None, and leave it to `parse_delimited` to read or to explain.
+    """
+    with suppress(OSError, ValueError, *_UNEVEN):
+        if path.stat().st_size < _EXACT_SIZE or dialect.encoding or path.suffix.lower() == ".gz":
+            return None
+        with path.open("rb") as file:
+            head = file.read(_PIECE_SIZE).split(b"\n")[:-1]
+            file.seek(-_PIECE_SIZE, io.SEEK_END)
+            tail = file.read().split(b"\n")[1:]
+        ends = b"\n".join(head + tail).decode("utf-8-sig").replace("\r\n", "\n")
+        layout = _find_layout(ends, path, dialect, text_columns, expected)
+        if len(head) > 2 and layout.lines_before == 1 and not ends[layout.end :].strip():
+            frame = _read_rows(path, layout, skiprows=1)
+            if not _may_have_blank_rows(frame):
+                return Table(path, frame, dialect, layout.decimal)
+    return None
+
+
+def _find_layout(
     text: str,
     path: Path,
     dialect: Dialect,
     text_columns: Collection[str],
     expected: Collection[str],
-) -> Table:
+) -> _Layout:
     lines = _first_lines(text, dialect.header_line or 0)
     separator = dialect.separator or _layout.find_separator(lines)
     rows = _layout.split_lines(lines, separator)
@@ -80,18 +128,12 @@ def _parse(
         or are_padded_ids([row[j] for row in body if len(row) > j and row[j]])
         for j, name in enumerate(names)
     ]
-    frame = _read_rows(_Span(text, start, end, first), separator, decimal, is_text)
-    if _may_have_blank_rows(frame):
-        # Only the text can tell ",,," from "NaN,NaN,NaN", which is a row with missing values.
-        data = re.sub(rf'(?m)^(?:[{re.escape(separator)} \t]|"")+$', "", text[start:end])
-        frame = _read_rows(_Span(data, 0, len(data), first), separator, decimal, is_text)
     notes = [
         f"{path.name}: passed over the {part} {some(map(_quoted, skipped), 3)}."
         for part, around in (("title", lines[: max(header, 0)]), ("footer", footer))
         if (skipped := [line for line in (s.strip(separator + " ") for s in around) if line])
     ]
-    frame.columns = names
-    return Table(path, frame, dialect, decimal, notes=notes)
+    return _Layout(names, is_text, separator, decimal, first, start, end, notes)
 
 
 class _Span(io.TextIOBase):
@@ -101,7 +143,6 @@ class _Span(io.TextIOBase):
     """
 
     def __init__(self, text: str, start: int, end: int, lines_before: int) -> None:
-        self.size = end - start
         pieces = (text[i : min(i + _PIECE_SIZE, end)] for i in range(start, end, _PIECE_SIZE))
         self._pieces = filter(None, chain(["\n" * lines_before], pieces))
 
@@ -109,25 +150,34 @@ class _Span(io.TextIOBase):
         return next(self._pieces, "")
 
 
-def _read_rows(data: _Span, separator: str, decimal: str, is_text: list[bool]) -> pd.DataFrame:
+def _read_span(text: str, layout: _Layout) -> pd.DataFrame:
+    span = _Span(text, layout.start, layout.end, layout.lines_before)
+    return _read_rows(
+        span, layout, float_precision="round_trip" if len(text) < _EXACT_SIZE else None
+    )
+
+
+def _read_rows(source: Path | _Span, layout: _Layout, **more: Any) -> pd.DataFrame:
     with warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)
         # A column with a word far down comes back as numbers and text, which Table.numbers reads.
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         # From pandas 3.1 on, every parser is the exact one.
         warnings.filterwarnings("ignore", "The 'float_precision' argument")
-        return pd.read_csv(
-            data,
-            sep=separator,
-            decimal=decimal,
-            names=range(len(is_text)),
+        frame = pd.read_csv(
+            source,
+            sep=layout.separator,
+            decimal=layout.decimal,
+            names=range(len(layout.names)),
             index_col=False,
             skipinitialspace=True,
-            dtype={j: object for j, as_is in enumerate(is_text) if as_is},
-            na_values={j: {""} if as_is else MISSING for j, as_is in enumerate(is_text)},
+            dtype={j: object for j, as_is in enumerate(layout.is_text) if as_is},
+            na_values={j: {""} if as_is else MISSING for j, as_is in enumerate(layout.is_text)},
             keep_default_na=False,
-            float_precision="round_trip" if data.size < _EXACT_SIZE else None,
+            **more,
         )
+    frame.columns = layout.names
+    return frame
 
 
 def _first_lines(text: str, skipped: int) -> list[str]:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from embedtrust.tables._cells import fold, looks_numeric, some
-from embedtrust.tables._delimited import numbered_columns, parse_delimited
+from embedtrust.tables._delimited import numbered_columns, parse_delimited, read_large_plain_table
 from embedtrust.tables._table import Dialect, Table
 
 
@@ -55,6 +55,8 @@ def read_table(
         raise ValueError(
             f"Cannot read {path} as a table; expected delimited text, .xlsx, Parquet, FITS or .npy."
         )
+    if table := read_large_plain_table(path, dialect, text_columns, expected):
+        return table
     return parse_delimited(read_text(path, dialect), path, dialect, text_columns, expected)
 
 

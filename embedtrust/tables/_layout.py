@@ -42,7 +42,7 @@ def find_separator(lines: list[str]) -> str:
 
     def evidence(separator: str) -> tuple[int, int]:
         rows = split_lines(lines, separator)
-        return usual_width(rows)[1], sum(map(_count_numbers, rows))
+        return usual_width(rows)[1], sum(map(_count_numbers, rows[-10:]))
 
     return max(SEPARATORS, key=evidence)
 
