@@ -94,6 +94,30 @@ def test_confidence_fades_with_distance_for_new_and_fitted_rows():
     assert_allclose(with_outlier.label_distributions_[-1], 0.5)
 
 
+def test_dominant_class_of_several_clusters_keeps_its_rows():
+    kept = (DIGIT < 6) | (np.arange(len(DIGIT)) % 5 < 2)
+    _, right = outcomes(DIGITS[kept], np.maximum(DIGIT[kept] - 5, 0), 2)
+    assert right.mean() > 0.76
+
+
+def test_similar_classes_are_told_apart_beside_distant_ones():
+    centers = np.pad([[0, 0], [4.5, 0], [0, 8], [4.5, 8]], [(0, 0), (0, 18)])
+    confidence, right = outcomes(*make_blobs(900, centers=centers, random_state=0), 3)
+    assert right.mean() > 0.98
+    assert np.mean(confidence > 0.95) > 0.93
+
+
+def test_calibrated_class_mass_adds_up_to_the_rows():
+    X, truth = make_blobs([400, 60, 140], centers=[[0, 0], [1, 0], [4, 0]], random_state=0)
+    assert_allclose(Propagation().fit(X, few_labels(truth, 8, 0)).class_mass_.sum(), 600)
+
+
+def test_match_counts_the_labelled_rows():
+    X, truth = make_blobs(200, centers=[[0, 0], [1, 0]], random_state=0)
+    model = Propagation([7, 3], prior_mode="match").fit(X, few_labels(truth, 40, 0))
+    assert_allclose(model.summary()["most_probable_share"], [0.7, 0.3], atol=0.011)
+
+
 def test_rare_class_is_not_starved():
     X, truth = make_blobs([1000, 400, 25], centers=5 * np.eye(3, 10), random_state=0)
     model = Propagation(np.bincount(truth)).fit(X, few_labels(truth, 2, 0))

@@ -10,6 +10,7 @@ from sklearn.neighbors import kneighbors_graph
 from embedtrust._kernels import NeighborKernel
 from embedtrust._numerics.affinities import fingerprints
 from embedtrust._numerics.approximate_cholesky import approximate_cholesky
+from embedtrust._numerics.conjugate_gradients import solve_laplacian
 from embedtrust._numerics.harmonic import absorption
 from embedtrust._numerics.priors import matching_weights
 from embedtrust._numerics.walks import class_scores, probe_groups, trace_walks
@@ -47,6 +48,14 @@ def test_chain_of_wildly_different_weights_acts_as_resistors_in_series(form):
     resistance = np.append(0, np.cumsum(1 / conductance))
     absorbed = absorption(form(weights), np.array([0, *[-1] * 7, 1]), 1)
     assert_allclose(absorbed[:, 1], resistance / resistance[-1], atol=1e-7)
+
+
+def test_conjugate_gradients_converge_unaided():
+    weights, leak = random_graph(400), np.zeros(400)
+    leak[:3] = 1
+    sources = sparse.csr_array(np.eye(400, 3))
+    expected = np.linalg.solve(np.diag(weights.sum(axis=1) + leak) - weights, sources.toarray())
+    assert_allclose(solve_laplacian(weights, leak, sources, 1), expected, atol=1e-7)
 
 
 def test_approximate_factor_is_sparse_and_conditions_the_system():
