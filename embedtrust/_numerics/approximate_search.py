@@ -26,7 +26,7 @@ class ApproximateSearch:
         self._spread = float(np.abs(probe - self._center).mean()) or 1.0
         n_lists = max(1, len(X) // _ROWS_PER_LIST)
         rough = self._rough(X)
-        self._index: Any = faiss.index_factory(rough.shape[1], f"IVF{n_lists},Flat")
+        self._index = faiss.IndexIVFFlat(faiss.IndexFlatL2(rough.shape[1]), rough.shape[1], n_lists)
         self._index.nprobe = _LISTS_PROBED
         clustering = self._index.cp
         clustering.seed, clustering.niter = seed, 4
@@ -47,7 +47,7 @@ class ApproximateSearch:
 
         order = np.arange(len(Q))
         if Q is self.X:  # cell by cell, so that the lists being read stay in the cache
-            lists = self._index.invlists
+            lists: Any = self._index.invlists
             order = np.concatenate([get_invlist(lists, i)[0] for i in range(lists.nlist)])
         distances, indices = empty_neighbors(len(Q), k)
 
