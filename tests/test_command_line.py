@@ -190,6 +190,7 @@ def test_a_later_run_leaves_no_file_of_the_earlier_one():
         ("audit t.csv --new few.csv", "lacks the feature columns z2"),
         ("audit t.csv --out t.csv/out", "Cannot write to the folder"),
         ("audit out/results.csv", "is an input"),
+        ("run t.csv --label z1", "'z1' has 120 different values"),
         ("tune t.csv --grid whitten=true,false", "whitten"),
         ("run t.csv --label progenitor --priors MS=1,NSM=1,MGF=1", "no prior for 'LM'"),
         (f"run t.csv {LABELS},UL=1", "'UL'"),

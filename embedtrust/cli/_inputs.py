@@ -15,6 +15,7 @@ from embedtrust.datasets import GRB_PRIORS, make_grb_like
 from embedtrust.tables import Dialect, FeatureRecipe, Table, some
 
 _FILES = ("table", "ids", "labels", "embedding_file", "new")
+_FEW_CLASSES = 20
 
 
 def input_paths(options: Namespace) -> list[Path]:
@@ -202,12 +203,24 @@ def _add_labels(
             dtype=object,
         )
         labels, notes = tables.tidy_labels(cells, classes, options.unlabelled)
+    _check_are_classes(labels, options.label)
     screen.note(*notes)
     rows.labels = labels.to_numpy()[: len(rows.ids)]
     if new:
         new.labels = labels.to_numpy()[len(rows.ids) :]
         if len(known := new.ids[new.labels != ""]):
             screen.note(f"The labels of new rows are shown but not used: {some(known)}.")
+
+
+def _check_are_classes(labels: pd.Series, column: str) -> None:
+    """Refuse a column of measurements or names, each of which would become a class."""
+    classes = labels[labels != ""].drop_duplicates()
+    measured = classes.str.fullmatch(r"-?\d*[.,]\d+([eE].*)?").any()
+    if len(classes) > _FEW_CLASSES and (measured or 2 * len(classes) > len(labels)):
+        raise ValueError(
+            f"The label column {column!r} has {len(classes):,} different values, such as "
+            f"{some(classes[:3])}; expected classes, not measurements or names."
+        )
 
 
 def _read_coordinates(
