@@ -9,7 +9,6 @@ machine; all sections together take about half an hour on two cores.
 import argparse
 import os
 import platform
-import subprocess
 import sys
 import tempfile
 import time
