@@ -11,3 +11,4 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 napoleon_use_ivar = True
 myst_heading_anchors = 3
+autodoc_default_options = {"exclude-members": "set_fit_request, set_score_request"}

@@ -38,6 +38,7 @@ class Procedure:
     column_names: np.ndarray | None
     yardstick: Yardstick  # without local scores, which no null uses
     seed: int
+    n_threads: int | None
 
     def _seeds(self, kind: int, number: int) -> list[int]:
         """Seeds for shuffling, preprocessing and mapping, the same wherever the task runs."""
@@ -59,7 +60,7 @@ class Procedure:
         return self._scored(features, fit_map(self.reducer, features, mapping)[1])
 
     def _scored(self, X: Matrix, Y: np.ndarray) -> MapScores:
-        scores = score_map(X, Y, self.yardstick, n_jobs=None)[1].main
+        scores = score_map(X, Y, self.yardstick, self.n_threads)[1].main
         return MapScores(np.where(np.isfinite(Y).all(axis=1), scores, np.nan), _probe(Y).copy())
 
 

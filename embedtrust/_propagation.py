@@ -25,7 +25,7 @@ from embedtrust._numerics.walks import (
     smoothing_steps,
     trace_walks,
 )
-from embedtrust._validation import check_features
+from embedtrust._validation import check_features, whole_or_nothing
 from embedtrust.exceptions import EmbedTrustWarning
 
 _MIN_FAMILIARITY = 0.01
@@ -115,10 +115,11 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Classify the rows of `X`; in `y`, -1, "-1", None, NaN, pd.NA and "" mean unlabelled."""
-        X, classes, codes, priors = self._check_inputs(X, y)
-        kernel = self._make_kernel()
-        propagated, spread = self._propagate(kernel.fit(X), codes)
-        weighting = spread.weigh(priors, self.prior_mode)
+        with whole_or_nothing(self):
+            X, classes, codes, priors = self._check_inputs(X, y)
+            kernel = self._make_kernel()
+            propagated, spread = self._propagate(kernel.fit(X), codes)
+            weighting = spread.weigh(priors, self.prior_mode)
 
         self._kernel, self._spread, self._weighting = kernel, spread, weighting
         self.classes_, self.priors_ = classes, priors

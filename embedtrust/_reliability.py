@@ -27,6 +27,7 @@ from embedtrust._validation import (
     check_same_rows,
     check_varied,
     draw_seed,
+    whole_or_nothing,
 )
 from embedtrust._workers import Task, Workers
 from embedtrust.exceptions import EmbedTrustWarning
@@ -156,8 +157,12 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         ``y`` is ignored. ``embedding`` audits coordinates that you already have; flags for them
         need ``reducer`` to be the one, with the settings, that made them.
         """
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)  # so that a failed fit cannot leave parts of two results
+        with whole_or_nothing(self):
+            self._fit(X, embedding)
+        self._warn_of_rows_off_the_map()
+        return self
+
+    def _fit(self, X: Any, embedding: Any) -> None:
         X, Y, yardstick, procedure = self._checked(X, embedding)
         preprocessor, features = procedure.preprocess(X)
         check_varied(features)
@@ -195,8 +200,6 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.n_permutations_ = len(null_scores) if has_null else 0
         if has_null:
             self._flag(null_scores, [repeat.scores for repeat in done[: len(repeats)]])
-        self._warn_of_rows_off_the_map()
-        return self
 
     def _checked(
         self, X: Any, embedding: Any
@@ -239,7 +242,8 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
                 check_same_axes(Y.shape[1], reducer.n_components)
         names = getattr(self, "feature_names_in_", None)
         wide = replace(yardstick, local_neighborhood=None)
-        return X, Y, yardstick, Procedure(reducer, self.preprocessor, names, wide, seed)
+        threads = 1 if self.n_jobs == 1 else None  # a worker gets its share of the cores
+        return X, Y, yardstick, Procedure(reducer, self.preprocessor, names, wide, seed, threads)
 
     def _shuffle_for(self, X: Matrix) -> str:
         if self.permute != "auto":
@@ -291,7 +295,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         """The mean score of the rows passed."""
         features, placed = self._locate(X)
         # Among copies, each row would get the first one's score; the whole table keeps its own.
-        if self._placement.is_whole_table(placed.twins):
+        if self._placement.is_whole_table(placed):
             return float(self.scores_.mean())
         return float(self._results(features, placed)["score"].mean())
 
@@ -325,7 +329,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return features, self._placement.place(features)
 
     def _results(self, features: Matrix, placed: Placed) -> pd.DataFrame:
-        points, twins, far = placed
+        points, twins, _, far = placed
         scores, local_scores = self.scores_[twins], self.local_scores_[twins]
         new = np.flatnonzero(twins < 0)
         if len(new):

@@ -1,5 +1,7 @@
 """Checks on input that both estimators share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
@@ -61,3 +63,18 @@ def draw_seed(random_state: Any) -> int:
 def check_n_jobs(n_jobs: Any) -> None:
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}.")
+
+
+@contextmanager
+def whole_or_nothing(estimator: BaseEstimator) -> Iterator[None]:
+    """Clear the results of an earlier fit, and bring them back whole if this one fails."""
+    state, before = vars(estimator), dict(vars(estimator))
+    for name in before:
+        if name.endswith("_"):
+            del state[name]
+    try:
+        yield
+    except BaseException:
+        state.clear()
+        state.update(before)
+        raise

@@ -62,8 +62,11 @@ def test_a_union_gives_the_map_beside_the_probabilities():
         union.transform(X[list("dcba")])
 
 
-@pytest.mark.parametrize("first", [StandardScaler(), PCA(4)])
-def test_under_whole_data_the_score_is_the_mean_of_the_scores(blobs, first):
+@pytest.mark.parametrize(
+    "first", [StandardScaler(), PCA(4), PCA(20, svd_solver="randomized", random_state=0)]
+)
+def test_under_whole_data_the_score_is_the_mean_of_the_scores(first):
+    blobs = load_digits().data[:600]
     pipeline = make_pipeline(first, audit(Projection(), n_permutations=0))
     (score,) = cross_val_score(pipeline, blobs, cv=WholeData())
     assert score == pytest.approx(pipeline.fit(blobs)[-1].scores_.mean(), abs=1e-12)

@@ -42,12 +42,21 @@ def test_the_stopping_point_does_not_depend_on_the_workers():
     [(1, 1, ArithmeticError), (1, 2, ArithmeticError), (0, 2, TerminatedWorkerError)],
 )
 def test_a_failed_shuffle_leaves_no_result(blobs, tmp_path, noise, n_jobs, error):
-    estimator = EmbeddingReliability("pca", n_permutations=6, n_jobs=n_jobs).fit(blobs)
+    reducer = FailsOnThirdFit(noise, tmp_path)
+    estimator = EmbeddingReliability(reducer, n_permutations=6, n_jobs=n_jobs)
     with pytest.raises(error):
-        estimator.set_params(reducer=FailsOnThirdFit(noise, tmp_path)).fit(blobs)
+        estimator.fit(blobs)
     assert not hasattr(estimator, "scores_")
     with pytest.raises(NotFittedError):
         estimator.predict(blobs)
+
+
+def test_a_failed_refit_keeps_the_earlier_result_whole(blobs, tmp_path):
+    estimator = EmbeddingReliability("pca").fit(blobs)
+    flags = estimator.flags_
+    with pytest.raises(ArithmeticError):
+        estimator.set_params(reducer=FailsOnThirdFit(1, tmp_path)).fit(blobs[:50, :3])
+    np.testing.assert_array_equal(estimator.predict(blobs), flags)
 
 
 def test_progress_counts_fits_and_estimates_the_time_left(blobs, capsys):

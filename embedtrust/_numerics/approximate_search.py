@@ -31,8 +31,9 @@ class ApproximateSearch:
         clustering = self._index.cp
         clustering.seed, clustering.niter = seed, 4
         clustering.min_points_per_centroid, clustering.max_points_per_centroid = 1, 32
-        self._index.train(rough)
-        self._index.add(rough)
+        with one_openmp_thread():  # so that the cells cannot depend on the number of cores
+            self._index.train(rough)
+            self._index.add(rough)
 
     def _rough(self, X: np.ndarray) -> np.ndarray:
         rough = np.zeros((len(X), X.shape[1] + -X.shape[1] % 8), np.float32)  # whole vectors

@@ -56,7 +56,7 @@ class NeighborIndex:
             if self.n_rows > exact_limit and X.shape[1] > _FEW_FEATURES:
                 seed = check_random_state(0 if random_state is None else random_state)
                 self._approximate = ApproximateSearch(self._rows, int(seed.randint(2**31 - 1)))
-        self.tolerance = MATCH_TOLERANCE * self._spacing()
+        self.spacing = self._spacing()
 
     @cached_property
     def _tiled(self) -> TiledSearch:
@@ -80,7 +80,7 @@ class NeighborIndex:
 
     def matches(self, Q: Matrix, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """From the answer to a query, the fitted row that each row equals, or else -1."""
-        return np.where(distances[:, 0] <= self.tolerance, indices[:, 0], -1)
+        return np.where(distances[:, 0] <= MATCH_TOLERANCE * self.spacing, indices[:, 0], -1)
 
     def _as_points(self, X: Matrix) -> np.ndarray:
         """Points whose Euclidean distances rise with the metric's."""

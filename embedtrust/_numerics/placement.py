@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from embedtrust._numerics.distances import Matrix
-from embedtrust._numerics.neighbors import NeighborIndex
+from embedtrust._numerics.neighbors import MATCH_TOLERANCE, NeighborIndex
 from embedtrust._numerics.scored_map import ScoredMap, Scores
 from embedtrust._numerics.scores import UNDEFINED_SCORE
 
 N_ANCHORS = 10
 FAR_FACTOR = 1.5
 FAR_QUANTILE = 0.99
+_CLOSE = 0.3  # of the usual distance from a row to its nearest neighbour
 _PROBE_ROWS = 1000
 _LEVELS = np.linspace(0.02, 0.98, 17)
 
@@ -20,6 +21,7 @@ _LEVELS = np.linspace(0.02, 0.98, 17)
 class Placed(NamedTuple):
     points: np.ndarray
     twins: np.ndarray  # the fitted row that each row equals, or -1
+    close_to: np.ndarray  # the same, within a wider tolerance
     far: np.ndarray
 
 
@@ -55,7 +57,7 @@ class Placement:
         distances, indices = scored.index.query(scored.X[rows], N_ANCHORS, rows)
         radii = distances[distances[:, -1] > 0, -1]
         self.far_distance = FAR_FACTOR * np.quantile(radii, FAR_QUANTILE) if len(radii) else 0.0
-        distinct = distances[:, 0] > scored.index.tolerance
+        distinct = distances[:, 0] > MATCH_TOLERANCE * scored.index.spacing
         self._shifts = []
         if distinct.sum() >= 2 * len(_LEVELS):
             rows = rows[distinct]
@@ -87,10 +89,16 @@ class Placement:
             twins = self._all_rows.matches(Q, *self._all_rows.query(Q, 1))
         points = anchored_points(distances, self._scored.Y[indices])
         points[twins >= 0] = self._Y[twins[twins >= 0]]
-        return Placed(points, twins, (distances[:, 0] > self.far_distance) & (twins < 0))
+        close = (twins < 0) & (distances[:, 0] <= _CLOSE * index.spacing)
+        close_to = np.where(close, self.rows_on_map[indices[:, 0]], twins)
+        return Placed(points, twins, close_to, (distances[:, 0] > self.far_distance) & (twins < 0))
 
-    def is_whole_table(self, twins: np.ndarray) -> bool:
-        """Whether rows with these twins are the fitted rows, in their order."""
-        if len(twins) != len(self._Y) or (twins < 0).any():
+    def is_whole_table(self, placed: Placed) -> bool:
+        """Whether these are the fitted rows again, all of them and in their order.
+
+        Each need only be close: randomised PCA earlier in a Pipeline moves its own training rows
+        by a tenth of their spacing between ``fit_transform`` and ``transform``.
+        """
+        if len(placed.close_to) != len(self._Y) or (placed.close_to < 0).any():
             return False
-        return not abs(self._X[twins] - self._X).sum()
+        return not abs(self._X[placed.close_to] - self._X).sum()

@@ -131,7 +131,8 @@ def _check_one_dimension(n_axes: list[Any]) -> None:
 
 def _evaluate(X: Any, candidate: EmbeddingReliability, embedding: Any = None) -> dict[str, Any]:
     start = perf_counter()
-    fitted = clone(candidate).set_params(n_permutations=0, n_jobs=None, verbose=0)
+    n_threads = 1 if candidate.n_jobs == 1 else None
+    fitted = clone(candidate).set_params(n_permutations=0, n_jobs=n_threads, verbose=0)
     fitted.fit(X, embedding=embedding)
     return {
         "mean_score": float(fitted.scores_.mean()),
