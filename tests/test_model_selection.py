@@ -63,7 +63,8 @@ def test_a_union_gives_the_map_beside_the_probabilities():
 
 
 @pytest.mark.parametrize(
-    "first", [StandardScaler(), PCA(4), PCA(20, svd_solver="randomized", random_state=0)]
+    "first",
+    [StandardScaler(), PCA(4, svd_solver="full"), PCA(20, svd_solver="randomized", random_state=0)],
 )
 def test_under_whole_data_the_score_is_the_mean_of_the_scores(first):
     blobs = load_digits().data[:600]

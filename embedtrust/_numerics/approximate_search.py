@@ -10,7 +10,8 @@ from embedtrust._numerics.threads import for_each_block
 from embedtrust._numerics.tiled_search import empty_neighbors, rank_candidates
 
 _ROWS_PER_LIST = 256
-_LISTS_PROBED = 32
+_LISTS_PROBED = (8, 12, 16, 24, 32)
+_WANTED_RECALL = 0.995
 _SPARE = 4  # candidates beyond k, since float32 may misorder the last few
 
 
@@ -27,13 +28,22 @@ class ApproximateSearch:
         n_lists = max(1, len(X) // _ROWS_PER_LIST)
         rough = self._rough(X)
         self._index = faiss.IndexIVFFlat(faiss.IndexFlatL2(rough.shape[1]), rough.shape[1], n_lists)
-        self._index.nprobe = _LISTS_PROBED
         clustering = self._index.cp
         clustering.seed, clustering.niter = seed, 4
         clustering.min_points_per_centroid, clustering.max_points_per_centroid = 1, 32
         with one_openmp_thread():  # so that the cells cannot depend on the number of cores
             self._index.train(rough)
             self._index.add(rough)
+            self._choose_depth(rough[:: 1 + len(X) // 500])
+
+    def _choose_depth(self, queries: np.ndarray) -> None:
+        """Probe the fewest cells that find nearly all that a far deeper search finds."""
+        self._index.nprobe = 4 * _LISTS_PROBED[-1]
+        tenth = self._index.search(queries, 11)[0][:, -1:]
+        for n_lists in _LISTS_PROBED:
+            self._index.nprobe = n_lists
+            if np.mean(self._index.search(queries, 11)[0] <= tenth) >= _WANTED_RECALL:
+                break
 
     def _rough(self, X: np.ndarray) -> np.ndarray:
         rough = np.zeros((len(X), X.shape[1] + -X.shape[1] % 8), np.float32)  # whole vectors

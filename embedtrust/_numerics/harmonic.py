@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 from embedtrust._numerics.conjugate_gradients import solve_laplacian
 
@@ -28,7 +28,9 @@ def absorption(weights: Graph, groups: NDArray[np.intp], n_jobs: int | None) -> 
     else:
         # In a symmetric graph the strong components are the components, and need no transpose.
         component = connected_components(weights, connection="strong")[1]
-        free = free[np.isin(component[free], component[known])]
+        # Joined rows end up close in memory, which speeds the solve of a large graph.
+        free = reverse_cuthill_mckee(weights, symmetric_mode=True)
+        free = free[(groups[free] < 0) & np.isin(component[free], component[known])]
         free = free[np.argsort(np.diff(weights.indptr)[free], kind="stable")]
         outgoing = weights[free]
         sources = outgoing @ membership
