@@ -18,6 +18,7 @@ from toy_reducers import LosesRows, Projection
 
 from embedtrust import EmbeddingReliability, EmbedTrustWarning
 from embedtrust._numerics import null
+from embedtrust._numerics.shuffles import shuffle
 
 
 def audit(reducer="pca", **settings):
@@ -88,6 +89,24 @@ def test_auto_stops_early_with_nearly_the_flags_of_a_hundred_shuffles():
     assert auto.n_permutations_ < full.n_permutations_
     assert auto.null_scores_.size == 600 * auto.n_permutations_
     assert (auto.flags_ == full.flags_).mean() >= 0.99
+
+
+def test_auto_runs_on_while_many_scores_lie_near_a_threshold():
+    rng = np.random.default_rng(0)
+    null_scores = rng.normal(size=(5, 1000))
+    assert null.shuffles_needed(np.full(1000, 5.0), null_scores, 0.05, 0.95) <= 5
+    near = np.where(np.arange(1000) < 60, np.quantile(null_scores, 0.95), 5.0)
+    assert null.shuffles_needed(near, null_scores, 0.05, 0.95) > 5
+
+
+@pytest.mark.parametrize(("permute", "axis"), [("columns", 0), ("rows", 1)])
+def test_a_large_sparse_matrix_is_shuffled_along_the_right_axis(permute, axis, monkeypatch):
+    monkeypatch.setattr("embedtrust._numerics.distances._DENSE_LIMIT", 0)
+    X = sparse.random_array((50, 30), density=0.1, format="csr", rng=0)
+    before, after = X.toarray(), shuffle(X, permute, 0).toarray()
+    np.testing.assert_array_equal(np.sort(after, axis), np.sort(before, axis))
+    assert (after != before).any()
+    np.testing.assert_array_equal(X.toarray(), before)
 
 
 def test_threshold_errors_match_the_scatter_between_seeds():

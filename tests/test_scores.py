@@ -91,6 +91,16 @@ def test_a_sample_of_reference_rows_is_close_and_repeats():
     np.testing.assert_array_equal(sampled, again)
 
 
+def test_rows_in_the_sample_get_the_textbook_score_of_the_sample():
+    X = np.random.default_rng(0).normal(size=(120, 4))
+    Y = noisy_map(X)
+    scored, found = scored_map.score_map(
+        X, Y, scored_map.Yardstick(0.5, None, "euclidean", 40, 0), 1
+    )
+    rows = scored._reference
+    np.testing.assert_allclose(found.main[rows], textbook_scores(X[rows], Y[rows]), atol=1e-6)
+
+
 @pytest.mark.parametrize("exact_rows", [100, 20_000])
 def test_a_count_uses_true_neighbours_at_any_size(exact_rows, monkeypatch):
     monkeypatch.setattr(scored_map, "EXACT_ROWS", exact_rows)
