@@ -25,7 +25,7 @@ from embedtrust._numerics.walks import (
     smoothing_steps,
     trace_walks,
 )
-from embedtrust._validation import check_features, whole_or_nothing
+from embedtrust._validation import check_features, check_same_order, row_names, whole_or_nothing
 from embedtrust.exceptions import EmbedTrustWarning
 
 _MIN_FAMILIARITY = 0.01
@@ -161,6 +161,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy on the labelled rows of `X`, or NaN if it has none."""
+        check_same_order(row_names(X), y, "y")
         predicted, labels = self.predict(X), as_labels(y, np.shape(X)[0])
         known = is_labelled(labels)
         if not known.any():
@@ -222,6 +223,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
             isinstance(self.gamma, Real) and 0 < float(self.gamma) < np.inf
         ):
             raise ValueError(f"gamma must be 'auto' or a positive number, got {self.gamma!r}.")
+        check_same_order(row_names(X), y, "y")
         features = check_features(self, X, reset=True)
         classes, codes = encode_labels(as_labels(y, features.shape[0]))
         priors = resolve_priors(self.priors, classes, np.bincount(codes[codes >= 0]))

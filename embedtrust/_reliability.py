@@ -18,15 +18,21 @@ from embedtrust._numerics import null
 from embedtrust._numerics.distances import Matrix
 from embedtrust._numerics.placement import Placed, Placement
 from embedtrust._numerics.scored_map import Yardstick, is_count, score_map
-from embedtrust._numerics.shuffles import PERMUTE, check_shuffle_matters, choose_shuffle
+from embedtrust._numerics.shuffles import (
+    PERMUTE,
+    are_components,
+    check_shuffle_matters,
+    choose_shuffle,
+)
 from embedtrust._numerics.tears import broken_neighborhoods
 from embedtrust._validation import (
     check_embedding,
     check_features,
     check_n_jobs,
-    check_same_rows,
+    check_same_order,
     check_varied,
     draw_seed,
+    row_names,
     whole_or_nothing,
 )
 from embedtrust._workers import Task, Workers
@@ -163,6 +169,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return self
 
     def _fit(self, X: Any, embedding: Any) -> None:
+        self._row_names = row_names(X)
         X, Y, yardstick, procedure = self._checked(X, embedding)
         preprocessor, features = procedure.preprocess(X)
         check_varied(features)
@@ -225,7 +232,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
                 "a UMAP null says nothing about a t-SNE map. For scores alone: n_permutations=0."
             )
 
-        check_same_rows(X, embedding)
+        check_same_order(row_names(X), embedding, "embedding")
         X = check_features(self, X, reset=True, copy=True)
         seed = draw_seed(self.random_state)
         yardstick = Yardstick(
@@ -248,8 +255,10 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     def _shuffle_for(self, X: Matrix) -> str:
         if self.permute != "auto":
             return self.permute
-        nothing_to_choose = self.preprocessor is not None or self.n_permutations == 0
-        return "columns" if nothing_to_choose else choose_shuffle(X)
+        # Before a preprocessor, columns are right, unless they are components already.
+        if self.n_permutations == 0 or (self.preprocessor is not None and not are_components(X)):
+            return "columns"
+        return choose_shuffle(X)
 
     def _flag(self, null_scores: np.ndarray, repeats: list[np.ndarray]) -> None:
         quantiles = self.dubious_quantile, self.trustworthy_quantile
@@ -347,6 +356,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         ``trustworthy_broken`` counts the trustworthy rows whose local neighbourhood is broken.
         """
         self._require_null("summary")
+        check_same_order(self._row_names, groups, "groups")
         return flag_summary(self.flags_, self.broken_, self.scores_, self.local_scores_, groups)
 
     def _require_null(self, name: str) -> None:

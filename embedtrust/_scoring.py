@@ -10,9 +10,10 @@ from embedtrust._validation import (
     FEATURE_FORMAT,
     check_embedding,
     check_n_jobs,
-    check_same_rows,
+    check_same_order,
     check_varied,
     draw_seed,
+    row_names,
 )
 
 
@@ -63,7 +64,7 @@ def reliability_scores(
     >>> bool(np.allclose(reliability_scores(X, 3 * X), 1))
     True
     """
-    check_same_rows(X, embedding)
+    check_same_order(row_names(X), embedding, "embedding")
     X = check_array(X, input_name="X", **FEATURE_FORMAT)
     Y = check_embedding(embedding, X.shape[0], finite=True)
     check_n_jobs(n_jobs)

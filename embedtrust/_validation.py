@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_random_state
@@ -41,15 +42,19 @@ def check_embedding(embedding: Any, n_rows: int, *, finite: bool = False) -> np.
     return np.ascontiguousarray(Y)
 
 
-def check_same_rows(X: Any, embedding: Any) -> None:
-    """Raise if two DataFrames name the same rows in different orders."""
-    first, second = getattr(X, "index", None), getattr(embedding, "index", None)
-    if not (hasattr(first, "equals") and hasattr(second, "equals")):
+def row_names(table: Any) -> pd.Index | None:
+    return table.index if isinstance(table, pd.DataFrame | pd.Series) else None
+
+
+def check_same_order(rows: pd.Index | None, other: Any, name: str) -> None:
+    """Raise if ``other`` names the same ``rows`` in another order."""
+    others = row_names(other)
+    if rows is None or others is None or rows.equals(others):
         return
-    if not first.equals(second) and set(first) == set(second):  # type: ignore[union-attr, arg-type]
+    if len(rows) == len(others) and set(rows) == set(others):
         raise ValueError(
-            "X and the embedding have the same index in different orders. Rows are paired by "
-            "position: pass embedding.loc[X.index]."
+            f"X and {name} have the same index in different orders, and rows are paired by "
+            f"position. Pass {name}.loc[X.index], or {name}.to_numpy() if the positions are right."
         )
 
 

@@ -16,9 +16,10 @@ from sklearn.preprocessing import StandardScaler
 from textbook import textbook_flags, textbook_scores
 from toy_reducers import LosesRows, Projection
 
-from embedtrust import EmbeddingReliability, EmbedTrustWarning
+from embedtrust import EmbeddingReliability, EmbedTrustWarning, PriorWeightedLabelPropagation
 from embedtrust._numerics import null
 from embedtrust._numerics.shuffles import shuffle
+from embedtrust.model_selection import leave_one_out
 
 
 def audit(reducer="pca", **settings):
@@ -67,6 +68,26 @@ def test_components_get_the_flags_of_shuffling_before_pca():
     )
     assert (alone.permute_, before.permute_) == ("rows", "columns")
     assert (alone.flags_ == before.flags_).mean() >= 0.95
+
+
+def test_trimming_stored_components_with_a_preprocessor_keeps_the_row_shuffle():
+    components = PCA(30, svd_solver="full").fit_transform(load_digits().data[:400]).round(4)
+    trimmed = audit(preprocessor=PCA(20)).fit(components)
+    assert trimmed.permute_ == "rows"
+    assert (trimmed.flags_ == "trustworthy").mean() > 0.8
+
+
+def test_labels_and_groups_in_another_order_are_refused(blobs):
+    X, y = pd.DataFrame(blobs), pd.Series(np.arange(200) % 2)
+    model = PriorWeightedLabelPropagation()
+    for use in (
+        audit().fit(X).summary,
+        lambda y: model.fit(X, y),
+        lambda y: model.fit(X, y.sort_index()).score(X, y),
+        lambda y: leave_one_out(model, X, y),
+    ):
+        with pytest.raises(ValueError, match="different orders"):
+            use(y[::-1])
 
 
 def test_features_that_move_together_get_the_column_shuffle():

@@ -70,6 +70,15 @@ def choose_shuffle(X: Matrix) -> str:
     return "centred rows" if by_rows > bar * by_columns else "columns"
 
 
+def are_components(X: Matrix) -> bool:
+    """Whether the columns are far less correlated than chance allows, as only components are."""
+    if stays_sparse(X) or X.shape[1] > _PROBE_COLUMNS:
+        return False
+    correlations = np.corrcoef(dense(X)[:, varying_columns(X)] / unit_of(X), rowvar=False)
+    between = correlations[np.triu_indices_from(correlations, 1)]
+    return bool(np.abs(between).max() < 0.02 / np.sqrt(X.shape[0]))
+
+
 def _flatness(X: np.ndarray) -> float:
     """The participation ratio: how many directions share the variance."""
     centred = X - X.mean(axis=0)
