@@ -38,7 +38,12 @@ def test_help_and_usage_errors_import_nothing_heavy(words, status):
 def test_an_interrupted_run_leaves_no_worker_and_no_output(tmp_path, audit, send, stop):
     endless = ["--permutations", "20000", "--jobs", "2", "--quiet", "--out", tmp_path / "out"]
     with psutil.Popen(
-        [*COMMAND, *audit, *endless], stderr=subprocess.PIPE, text=True, start_new_session=True
+        [*COMMAND, *audit, *endless],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A shell starts background jobs deaf to Ctrl-C, and children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
             # The workers are still starting, which is when Ctrl-C is most apt to make a mess.
