@@ -34,6 +34,7 @@ from embedtrust.reducers import make_reducer
 from embedtrust.tables import read_table
 
 CORES = os.cpu_count()
+USAGE_ERROR = 2
 RATIOS = "Baseline", "1 thread", f"{CORES} threads", "Answers"
 
 
@@ -78,7 +79,7 @@ def in_new_process(*arguments, **environment):
             time.sleep(min(0.1, (time.perf_counter() - start) / 20))
         printed.seek(0)
         text = printed.read()
-    if process.returncode and "usage:" not in text:
+    if process.returncode not in (0, USAGE_ERROR):
         raise RuntimeError(text)
     return time.perf_counter() - start, f"{peak / 2**30:.2f} GiB", text
 

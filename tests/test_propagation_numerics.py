@@ -124,3 +124,12 @@ def test_probe_groups_are_pure_and_leave_most_of_their_class(counts):
 def test_matching_keeps_a_boundary_that_is_already_right():
     evidence = np.repeat([[0.9, 0.2], [0.1, 0.8]], [30, 70], axis=1)
     assert_allclose(matching_weights(evidence, np.array([35.0, 65]), np.array([1, 0.7])), [1, 0.7])
+
+
+def test_a_million_rows_get_few_probe_groups_and_every_class_has_one():
+    codes = np.full(1_000_000, -1)
+    codes[:60] = np.arange(60) % 6
+    groups, is_probe = probe_groups(codes)
+    assert len(is_probe) <= 24
+    assert set(codes[:60][is_probe[groups[:60]]]) == set(range(6))
+    assert all(len(set(codes[groups == group])) == 1 for group in range(len(is_probe)))

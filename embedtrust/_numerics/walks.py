@@ -13,6 +13,8 @@ from scipy import sparse
 from embedtrust._numerics.harmonic import Graph, normalize_rows
 
 _N_PROBES = 128
+# Each group is a column over all rows, so a very large table can afford only a few.
+_MAX_CELLS = 24_000_000
 _MAX_STEPS = 10
 # The spread of a class's probability is not resolved below the solver's error.
 _MIN_VARIANCE = 1e-18
@@ -49,11 +51,14 @@ def probe_groups(codes: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.
     groups = np.full(len(codes), -1)
     is_probe: list[bool] = []
     n_classes = codes.max() + 1
+    affordable = max(2, _MAX_CELLS // (len(codes) * n_classes))
     for code in range(n_classes):
         members = np.flatnonzero(codes == code)
         size = np.clip(len(members) // 10, 1, _N_PROBES)
         # Every group costs a solve, and a class with many labels gets enough probes from few.
         wanted = min(-(-_N_PROBES // (n_classes * size)), max(1, _N_PROBES // len(members) * 2))
+        if len(members) > affordable:
+            wanted = min(wanted, affordable - 1)
         n_groups = min(len(members) // size, wanted)
         # Evenly spaced, because tables are often sorted.
         probes = np.arange(n_groups * size) * len(members) // (n_groups * size)
