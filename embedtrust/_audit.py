@@ -11,7 +11,7 @@ from embedtrust._numerics.distances import Matrix
 from embedtrust._numerics.scored_map import Yardstick, score_map
 from embedtrust._numerics.shuffles import shuffle
 from embedtrust._workers import Task, Workers
-from embedtrust.reducers._fitting import fit_map, fit_preprocessor
+from embedtrust.reducers._fitting import fit_map, fit_preprocessor, is_compiled
 
 _PROBE_ROWS = 400
 _REAL, _NULL, _RECHECK = range(3)
@@ -90,6 +90,7 @@ class NullBuilder:
         self._quantiles = quantiles
         self._auto = n_permutations == "auto"
         self._fewest = null.MIN_SHUFFLES if self._auto else int(n_permutations)
+        self.done: list[MapScores] = []
 
     def _tasks(self, start: int, stop: int) -> list[Task]:
         numbers = range(start, min(stop, null.MAX_SHUFFLES) if self._auto else stop)
@@ -100,20 +101,19 @@ class NullBuilder:
         idle = -(n_others + self._fewest) % n_workers if self._auto else 0
         return self._tasks(0, self._fewest + idle)
 
-    def finish(
-        self, done: list[MapScores], Y: np.ndarray, scores: np.ndarray, workers: Workers
-    ) -> np.ndarray:
+    def finish(self, Y: np.ndarray, scores: np.ndarray, workers: Workers) -> np.ndarray:
         """The null scores, one row a shuffle.
 
         The rule is tried after each shuffle in turn, and any that ran beyond the stopping point
         are dropped, so the number of workers does not affect the result.
         """
+        done = self.done
         check_same_axes(Y.shape[1], done[0].probe.shape[1])
         self._check_forgets(done[0])
         count = self._fewest
         while True:
             if count > len(done):
-                done = done + workers.run(self._tasks(len(done), len(done) + workers.count))
+                done += workers.run(self._tasks(len(done), len(done) + workers.count))
             null_scores = np.array([found.scores for found in done[:count]])
             if not self._auto or count == null.MAX_SHUFFLES:
                 return null_scores
@@ -142,6 +142,31 @@ class NullBuilder:
         fit_to_real = score_map(real_rows, found.probe[on_map], yardstick, 1)[1].main.mean()
         by_chance = min(0.9, 2.5 / np.sqrt(len(on_map)))
         return bool(fit_to_real > max(by_chance, np.nanmean(found.scores)))
+
+
+def first_fits(
+    procedure: Procedure,
+    Y: np.ndarray | None,
+    n_repeats: int,
+    shuffles: NullBuilder | None,
+    workers: Workers,
+) -> tuple[Any, np.ndarray, list[np.ndarray]]:
+    """Make the real map unless ``Y`` is given, its repeats and the first shuffles, side by side.
+
+    Returns the reducer, the map, and the scores of each repeat.
+    """
+    real: list[Task] = [(procedure.real_map,)] if Y is None else []
+    # A first fit in this process compiles for all, and a reducer of unknown make stays here.
+    here, tasks = ([], real) if shuffles and is_compiled(procedure.reducer) else (real, [])
+    if shuffles:
+        tasks = tasks + [(procedure.repeated_map, repeat) for repeat in range(1, n_repeats)]
+        tasks += shuffles.first_tasks(len(tasks), workers.count)
+    workers.expect_more(len(here) + len(tasks))
+    results = [workers.run_here(task) for task in here] + workers.run(tasks)
+    reducer, coordinates = results.pop(0) if Y is None else (procedure.reducer, Y)
+    if shuffles:
+        shuffles.done = results[n_repeats - 1 :]
+    return reducer, coordinates, [repeat.scores for repeat in results[: n_repeats - 1]]
 
 
 def check_same_axes(n_axes: int, n_reducer_axes: int) -> None:

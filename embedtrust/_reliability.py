@@ -12,7 +12,14 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from embedtrust._audit import NullBuilder, Procedure, Tables, check_same_axes, with_names
+from embedtrust._audit import (
+    NullBuilder,
+    Procedure,
+    Tables,
+    check_same_axes,
+    first_fits,
+    with_names,
+)
 from embedtrust._flag_summary import flag_summary
 from embedtrust._numerics import null
 from embedtrust._numerics.distances import Matrix
@@ -35,9 +42,9 @@ from embedtrust._validation import (
     row_names,
     whole_or_nothing,
 )
-from embedtrust._workers import Task, Workers
+from embedtrust._workers import Workers
 from embedtrust.exceptions import EmbedTrustWarning
-from embedtrust.reducers import Reducer, _fitting, _registry
+from embedtrust.reducers import _fitting, _registry
 
 _NEED_A_NULL = (
     "flags_",
@@ -173,29 +180,16 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         X, Y, yardstick, procedure = self._checked(X, embedding)
         preprocessor, features = procedure.preprocess(X)
         check_varied(features)
-        tables, reducer = Tables(X, features), procedure.reducer
-        permute = self._shuffle_for(X)
+        tables, permute = Tables(X, features), self._shuffle_for(X)
         quantiles = self.dubious_quantile, self.trustworthy_quantile
-        shuffles = NullBuilder(procedure, tables, permute, self.n_permutations, quantiles)
-        has_null = self.n_permutations != 0
-        repeats: list[Task] = [(procedure.repeated_map, i) for i in range(1, self.n_repeats)]
+        shuffles = None
+        if self.n_permutations != 0:
+            shuffles = NullBuilder(procedure, tables, permute, self.n_permutations, quantiles)
 
         with Workers(tables, self.n_jobs, self.verbose, "Mapping") as workers:
-            # A first fit in this process compiles for all, and any reducer can stay here fitted.
-            real: list[Task] = [(procedure.real_map,)] if Y is None else []
-            in_workers = real if has_null and _fitting.is_compiled(reducer) else []
-            tasks = in_workers + repeats * has_null
-            tasks += shuffles.first_tasks(len(tasks), workers.count) if has_null else []
-            workers.expect_more(len(tasks) + len(real) - len(in_workers))
-            if real and not in_workers:
-                reducer, Y = workers.run_here(real[0])
-            done = workers.run(tasks)
-            if in_workers:
-                reducer, Y = done.pop(0)
-            assert Y is not None
+            reducer, Y, repeats = first_fits(procedure, Y, self.n_repeats, shuffles, workers)
             scored, found = score_map(features, Y, yardstick, self.n_jobs)
-            if has_null:
-                null_scores = shuffles.finish(done[len(repeats) :], Y, found.main, workers)
+            null_scores = shuffles.finish(Y, found.main, workers) if shuffles else None
 
         self._scored, self._placement = scored, Placement(scored, features, Y, found)
         self._n_features_out = Y.shape[1]
@@ -203,10 +197,10 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.scores_, self.local_scores_, self.neighbors_ = found
         self.broken_ = broken_neighborhoods(Y, found.neighbors, self.n_jobs)
         self.n_reference_, self.sampled_ = scored.n_reference, scored.n_reference < len(scored.Y)
-        self.permute_ = permute.removeprefix("centred ") if has_null else None
-        self.n_permutations_ = len(null_scores) if has_null else 0
-        if has_null:
-            self._flag(null_scores, [repeat.scores for repeat in done[: len(repeats)]])
+        self.permute_, self.n_permutations_ = None, 0
+        if null_scores is not None:
+            self.permute_, self.n_permutations_ = permute.removeprefix("centred "), len(null_scores)
+            self._flag(null_scores, repeats)
 
     def _checked(
         self, X: Any, embedding: Any
@@ -245,7 +239,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         if count != 0:
             check_shuffle_matters(X, self.permute)
             _fitting.check_carries_no_data(reducer, X.shape[0])
-            if Y is not None and isinstance(reducer, Reducer):
+            if Y is not None and is_count(getattr(reducer, "n_components", None)):
                 check_same_axes(Y.shape[1], reducer.n_components)
         names = getattr(self, "feature_names_in_", None)
         wide = replace(yardstick, local_neighborhood=None)

@@ -11,6 +11,7 @@ from embedtrust._validation import (
     check_embedding,
     check_n_jobs,
     check_same_order,
+    check_size,
     check_varied,
     draw_seed,
     row_names,
@@ -66,6 +67,7 @@ def reliability_scores(
     """
     check_same_order(row_names(X), embedding, "embedding")
     X = check_array(X, input_name="X", **FEATURE_FORMAT)
+    check_size(X)
     Y = check_embedding(embedding, X.shape[0], finite=True)
     check_n_jobs(n_jobs)
     yardstick = Yardstick(neighborhood, None, metric, max_reference, draw_seed(random_state))

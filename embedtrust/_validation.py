@@ -14,16 +14,23 @@ from sklearn.utils.validation import validate_data
 
 from embedtrust._numerics.distances import Matrix, varying_columns
 
+MAX_ROWS = 5_000_000
 FEATURE_FORMAT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 
 def check_features(estimator: BaseEstimator, X: Any, *, reset: bool, **limits: Any) -> Matrix:
     """``X`` as a finite float array or CSR matrix, with its feature names recorded or checked."""
     X = validate_data(estimator, X, reset=reset, **FEATURE_FORMAT, **limits)
+    check_size(X)
     if sparse.issparse(X) and not X.has_canonical_format:
         X = X.copy()  # SciPy would otherwise sort the caller's matrix in place
         X.sum_duplicates()
     return X
+
+
+def check_size(X: Matrix) -> None:
+    if X.shape[0] > MAX_ROWS:
+        raise ValueError(f"X has {X.shape[0]:,} rows; the limit is {MAX_ROWS:,}.")
 
 
 def check_varied(X: Matrix) -> None:

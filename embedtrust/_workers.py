@@ -43,9 +43,9 @@ class Workers:
 
     def run(self, tasks: Sequence[Task]) -> list[Any]:
         """The result of every task, in order. If one fails, the rest are stopped."""
-        if self.count == 1:
+        if self.count == 1 or not tasks:
             return [self.run_here(task) for task in tasks]
-        if self._client and self._shared is self._data and tasks:
+        if self._client and self._shared is self._data:
             # joblib would send it anew for each batch of tasks.
             (self._shared,) = self._client.scatter([self._data], broadcast=True, hash=False)
         compile_kernels()
@@ -53,7 +53,10 @@ class Workers:
             delayed(function)(self._shared, *arguments) for function, *arguments in tasks
         )
         try:
-            return [self._counted(result) for result in results]
+            with warnings.catch_warnings():
+                # joblib replaces a worker that has grown, as by importing PyTorch. No task is lost.
+                warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+                return [self._counted(result) for result in results]
         except BaseException as error:
             results.throw(error)  # has joblib end its workers, if Ctrl-C came between results
             raise
@@ -63,6 +66,13 @@ class Workers:
             self._bar.total = max(self._bar.total, self._bar.n + 1)
             self._bar.update()
         return result
+
+
+def stand_by() -> None:
+    """A first task for a new worker, which has to import the numerical libraries to run it.
+
+    joblib takes a worker's size after its first task as normal, and restarts one that outgrows it.
+    """
 
 
 def _progress_bar(title: str) -> Any:

@@ -13,7 +13,6 @@ from embedtrust._numerics.scores import ReferenceScorer, scores_from_neighbors
 
 EXACT_ROWS = 20_000  # max_reference="auto" scores against every row up to here
 SAMPLE_ROWS = 10_000  # and against this many above it
-MAX_ROWS = 5_000_000
 MIN_NEIGHBORS = 3  # r of two points is always 1 or -1
 OFF_MAP_SCORE = -1.0  # of a row that the reducer gave no finite coordinates
 _MIN_SAMPLED_NEIGHBORS = 500  # an automatic sample grows until a neighbourhood holds this many
@@ -39,8 +38,6 @@ class Yardstick:
     def check(self, n_rows: int) -> None:
         """Raise unless ``n_rows`` rows can be scored this way."""
         check_metric(self.metric)
-        if n_rows > MAX_ROWS:
-            raise ValueError(f"X has {n_rows:,} rows; the limit is {MAX_ROWS:,}.")
         limit = self.max_reference
         if not (limit is None or limit == "auto" or (is_count(limit) and int(limit) > 1)):
             raise ValueError(

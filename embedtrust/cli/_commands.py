@@ -8,6 +8,7 @@ from importlib.util import find_spec
 
 import joblib
 
+from embedtrust._workers import stand_by
 from embedtrust.cli._analysis import analyse
 from embedtrust.cli._inputs import load_study, simulate_study
 from embedtrust.cli._outputs import check_outputs, planned_files, write_outputs
@@ -42,7 +43,8 @@ def _start_workers(n_jobs: int) -> None:
     """
     previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        started = joblib.Parallel(n_jobs, return_as="generator")([joblib.delayed(int)()])
+        tasks = [joblib.delayed(stand_by)()] * joblib.effective_n_jobs(n_jobs)
+        started = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)(tasks)
     finally:
         signal.signal(signal.SIGINT, previous)
     list(started)
