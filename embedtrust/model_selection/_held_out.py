@@ -23,6 +23,7 @@ from embedtrust._numerics.walks import (
     trace_walks,
 )
 from embedtrust._propagation import PriorWeightedLabelPropagation
+from embedtrust.model_selection._splits import deal_folds
 
 # Hiding each label in turn costs rows x labels**2. Beyond these limits labels go in folds.
 _MAX_LABELS = 300
@@ -152,10 +153,7 @@ def _hide_folds(
     codes: NDArray[np.intp],
     testable: NDArray[np.intp],
 ) -> Trials:
-    # Dealt out class by class, so that every fold leaves each class some of its labels.
-    by_class = testable[np.argsort(codes[testable], kind="stable")]
-    for fold in range(_N_FOLDS):
-        hidden = by_class[fold::_N_FOLDS]
+    for hidden in deal_folds(testable, codes[testable], _N_FOLDS):
         yield hidden, model._propagate(graph, _without(codes, hidden))[1]
 
 

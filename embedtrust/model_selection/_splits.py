@@ -14,6 +14,15 @@ from embedtrust._validation import draw_seed
 Split = tuple[np.ndarray, np.ndarray]
 
 
+def deal_folds(rows: np.ndarray, codes: np.ndarray, n_folds: int) -> list[np.ndarray]:
+    """Deal ``rows`` out class by class, so that every fold leaves each class some of its labels.
+
+    StratifiedKFold refuses classes smaller than the number of folds, which is our usual case.
+    """
+    by_class = rows[np.argsort(codes, kind="stable")]
+    return [np.sort(by_class[fold::n_folds]) for fold in range(n_folds)]
+
+
 class WholeData(BaseCrossValidator):
     """One split that trains and tests on every row, so that a search scores the map itself."""
 
@@ -55,15 +64,12 @@ class LabeledKFold(BaseCrossValidator):
             labelled = np.random.default_rng(draw_seed(self.random_state)).permutation(labelled)
         codes, _ = pd.factorize(np.asarray(y, dtype=object).ravel()[labelled])
         testable = np.bincount(codes)[codes] > 1
-        by_class = labelled[testable][np.argsort(codes[testable], kind="stable")]
         check_scalar(self.n_splits, "n_splits", (int, np.integer), min_val=2)
-        if self.n_splits > len(by_class):
+        if self.n_splits > (n_testable := testable.sum()):
             raise ValueError(
-                f"n_splits={self.n_splits}, but only {len(by_class)} labelled rows can be held out."
+                f"n_splits={self.n_splits}, but only {n_testable} labelled rows can be held out."
             )
-        # StratifiedKFold refuses classes smaller than n_splits, which is our usual case.
-        for fold in range(self.n_splits):
-            test = np.sort(by_class[fold :: self.n_splits])
+        for test in deal_folds(labelled[testable], codes[testable], self.n_splits):
             yield np.setdiff1d(np.arange(len(y)), test), test
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
