@@ -71,7 +71,7 @@ class NeighborKernel:
         """Relate new rows to the fitted ones."""
         k = self.graph.shape[1]
         distances, indices = settle_ties(*self.index.query(X, _TIE_MARGIN * k), k)
-        matches = self.index.matches(X, distances, indices)
+        matches = self.index.matches(distances, indices)
         return Ties(
             self._new_weights(X, distances, indices),
             familiarity(distances[:, 0], self.radii[indices]),

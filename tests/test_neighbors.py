@@ -76,7 +76,7 @@ def test_a_match_is_the_first_copy_within_the_tolerance():
     X[[20, 70]] = X[5]
     index = NeighborIndex(X)
     Q = np.vstack([X[70], X[9].astype(np.float32), X[9] + 0.01])
-    assert index.matches(Q, *index.query(Q, 3)).tolist() == [5, 9, -1]
+    assert index.matches(*index.query(Q, 3)).tolist() == [5, 9, -1]
 
 
 def test_approximate_search_has_high_recall_and_repeats():

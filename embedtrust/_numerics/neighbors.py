@@ -78,7 +78,7 @@ class NeighborIndex:
             return self._search(points, own, min(k, self.n_rows - 1))
         return self._search(points, np.full(Q.shape[0], -1), min(k, self.n_rows))
 
-    def matches(self, Q: Matrix, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    def matches(self, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """From the answer to a query, the fitted row that each row equals, or else -1."""
         return np.where(distances[:, 0] <= MATCH_TOLERANCE * self.spacing, indices[:, 0], -1)
 

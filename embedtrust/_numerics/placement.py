@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from embedtrust._numerics.distances import Matrix
-from embedtrust._numerics.neighbors import MATCH_TOLERANCE, NeighborIndex
+from embedtrust._numerics.neighbors import NeighborIndex
 from embedtrust._numerics.scored_map import ScoredMap, Scores
 from embedtrust._numerics.scores import UNDEFINED_SCORE
 
@@ -57,7 +57,7 @@ class Placement:
         distances, indices = scored.index.query(scored.X[rows], N_ANCHORS, rows)
         radii = distances[distances[:, -1] > 0, -1]
         self.far_distance = FAR_FACTOR * np.quantile(radii, FAR_QUANTILE) if len(radii) else 0.0
-        distinct = distances[:, 0] > MATCH_TOLERANCE * scored.index.spacing
+        distinct = scored.index.matches(distances, indices) < 0
         self._shifts = []
         if distinct.sum() >= 2 * len(_LEVELS):
             rows = rows[distinct]
@@ -84,9 +84,9 @@ class Placement:
         index = self._scored.index
         distances, indices = index.query(Q, N_ANCHORS)
         if self._all_rows is None:
-            twins = index.matches(Q, distances, indices)
+            twins = index.matches(distances, indices)
         else:
-            twins = self._all_rows.matches(Q, *self._all_rows.query(Q, 1))
+            twins = self._all_rows.matches(*self._all_rows.query(Q, 1))
         points = anchored_points(distances, self._scored.Y[indices])
         points[twins >= 0] = self._Y[twins[twins >= 0]]
         close = (twins < 0) & (distances[:, 0] <= _CLOSE * index.spacing)
