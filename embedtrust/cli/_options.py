@@ -85,6 +85,8 @@ _INPUT: dict[str, list[_Option]] = {
          _SWITCH),
         ("--keep-scale", None, "go on even if a column or two decide every distance", _SWITCH),
         ("--matrix", "KEY", "for .h5ad: a key of obsm, X or a layer (default: as Scanpy did)", {}),
+        ("--neighbors-key", "KEY", "for .h5ad: the graph in uns that the map was made from "
+         "(default: the one that fits the map)", {}),
     ],
     "labels": [
         ("--label", "COL", "the column of known classes, blank where unknown", {}),
