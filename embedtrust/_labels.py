@@ -1,6 +1,7 @@
 """Partly labelled targets and class priors, from what users pass to plain arrays."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any
 
@@ -9,8 +10,30 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import column_or_1d
 
+from embedtrust._validation import mask_of
+
 # The last three are what NumPy and pandas make of a marker when they turn it into text.
 _MARKERS = (-1, "-1", "", "-1.0", "nan", "<NA>")
+_PLACEHOLDER = re.compile(
+    r"unk|unknown|un(labell?ed|assigned|classified|annotated|identified|determined|defined)"
+    r"|not[ _-]?(known|labell?ed|assigned|classified|available)|no[ _-]?label|missing|tbd"
+    r"|none|null|nan|n/?a|[?.-]+|-9+(\.0+)?",
+    re.IGNORECASE,
+)
+# The largest value of a field, or -1 in an unsigned one.
+_FULL_FIELDS = (99, 999, 9999, 2**8 - 1, 2**16 - 1, 2**32 - 1, 2**64 - 1)
+
+
+def means_unknown(label: Any, classes: Collection[Any] = ()) -> bool:
+    """Whether a label, such as "Unknown" or -999, reads as a placeholder for no label.
+
+    A code such as 255 does unless `classes` count up to it.
+    """
+    text = str(label).strip()
+    if text.removesuffix(".0") in map(str, _FULL_FIELDS):
+        previous = str(int(text.removesuffix(".0")) - 1)
+        return previous not in (str(other).removesuffix(".0") for other in classes)
+    return _PLACEHOLDER.fullmatch(text) is not None
 
 
 def as_labels(y: Any, n_rows: int | None = None) -> NDArray[Any]:
@@ -23,11 +46,21 @@ def as_labels(y: Any, n_rows: int | None = None) -> NDArray[Any]:
     elif isinstance(getattr(y, "dtype", None), pd.api.extensions.ExtensionDtype):
         y = y.astype(object)
     labels = np.asarray(y)
+    labels = labels.astype(labels.dtype.newbyteorder("="), copy=False)  # FITS is big-endian
+    if (masked := mask_of(y)).any():
+        labels = np.where(masked, np.array(None), labels)
     if labels.ndim != 1:
         labels = column_or_1d(labels, warn=True)
+    if labels.dtype.kind in "SO" and any(isinstance(v, bytes) for v in pd.unique(labels)):
+        labels = np.array([_decoded(label) for label in labels.tolist()], dtype=object)
     if n_rows not in (None, len(labels)):
         raise ValueError(f"y has {len(labels)} entries; expected one for each of {n_rows} rows.")
     return labels
+
+
+def _decoded(label: Any) -> Any:
+    """FITS and HDF5 store text as padded bytes."""
+    return label.decode().rstrip() if isinstance(label, bytes) else label
 
 
 def is_labelled(y: ArrayLike) -> NDArray[np.bool_]:
@@ -71,9 +104,11 @@ def resolve_priors(
     """Return the priors in the order of `classes`, summing to 1; `counts` are labels per class."""
     names = classes.tolist()
     if priors is None:
+        _check_no_placeholder(names, names)
         shares = list(counts + 1)
     elif isinstance(priors, Mapping | pd.Series):
-        by_class = dict(priors)
+        by_class = {_decoded(name): share for name, share in priors.items()}
+        _check_no_placeholder([name for name in names if name not in by_class], names)
         if unknown := [name for name in by_class if name not in names]:
             raise ValueError(
                 f"There is a prior for {_some(unknown)} but no labelled example; "
@@ -86,6 +121,7 @@ def resolve_priors(
         shares = [by_class[name] for name in names]
     else:
         if np.shape(priors) != (len(names),):
+            _check_no_placeholder(names, names)
             raise ValueError(f"Expected one prior for each of {names}, got {priors!r}.")
         shares = np.asarray(priors).tolist()
     for name, share in zip(names, shares, strict=True):
@@ -93,6 +129,15 @@ def resolve_priors(
             raise ValueError(f"The prior of {name!r} must be a positive number, got {share}.")
     scaled = np.array(shares, dtype=np.float64) / max(shares)
     return scaled / scaled.sum()
+
+
+def _check_no_placeholder(unnamed: list[Any], classes: list[Any]) -> None:
+    if found := [name for name in unnamed if means_unknown(name, classes)]:
+        raise ValueError(
+            f"The label {_some(found)} looks like a placeholder, but would become a class. Mark "
+            "unlabelled rows with None, NaN or -1 (in a signed type), or name it in priors if it "
+            "is a class."
+        )
 
 
 def _some(values: Any) -> str:

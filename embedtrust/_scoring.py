@@ -8,6 +8,7 @@ from sklearn.utils import check_array
 from embedtrust._numerics.scored_map import Yardstick, score_map
 from embedtrust._validation import (
     FEATURE_FORMAT,
+    as_table,
     check_embedding,
     check_n_jobs,
     check_same_order,
@@ -66,7 +67,7 @@ def reliability_scores(
     True
     """
     check_same_order(row_names(X), embedding, "embedding")
-    X = check_array(X, input_name="X", **FEATURE_FORMAT)
+    X = check_array(as_table(X), input_name="X", **FEATURE_FORMAT)
     check_size(X)
     Y = check_embedding(embedding, X.shape[0], finite=True)
     check_n_jobs(n_jobs)

@@ -20,12 +20,29 @@ FEATURE_FORMAT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, 
 
 def check_features(estimator: BaseEstimator, X: Any, *, reset: bool, **limits: Any) -> Matrix:
     """``X`` as a finite float array or CSR matrix, with its feature names recorded or checked."""
-    X = validate_data(estimator, X, reset=reset, **FEATURE_FORMAT, **limits)
+    X = validate_data(estimator, as_table(X), reset=reset, **FEATURE_FORMAT, **limits)
     check_size(X)
     if sparse.issparse(X) and not X.has_canonical_format:
         X = X.copy()  # SciPy would otherwise sort the caller's matrix in place
         X.sum_duplicates()
     return X
+
+
+def as_table(X: Any) -> Any:
+    """``X`` as scikit-learn can check it, which would overlook a mask and hang on AnnData."""
+    if hasattr(X, "obsm"):
+        raise TypeError(
+            "Expected a table, got an AnnData object. Use embedtrust.single_cell.audit_anndata"
+            "(adata), or pass a matrix such as adata.obsm['X_pca'] or scanpy_recipe(adata).X."
+        )
+    masked = mask_of(X)
+    return np.where(masked, np.nan, np.asarray(X)) if masked.any() else X
+
+
+def mask_of(values: Any) -> np.ndarray:
+    """Which entries of a masked array, NumPy's or astropy's, are missing; else just False."""
+    is_plain_array = isinstance(values, np.ndarray) and not values.dtype.names
+    return np.asarray(getattr(values, "mask", False) if is_plain_array else False)
 
 
 def check_size(X: Matrix) -> None:
@@ -41,9 +58,8 @@ def check_varied(X: Matrix) -> None:
 
 def check_embedding(embedding: Any, n_rows: int, *, finite: bool = False) -> np.ndarray:
     """A float64 copy of the coordinates, which must have one row for each row of the data."""
-    Y = check_array(
-        embedding, dtype=np.float64, copy=True, ensure_all_finite=finite, input_name="embedding"
-    )
+    Y = as_table(embedding)
+    Y = check_array(Y, dtype=float, copy=True, ensure_all_finite=finite, input_name="embedding")
     if len(Y) != n_rows:
         raise ValueError(f"The embedding has {len(Y)} rows, but X has {n_rows}.")
     return np.ascontiguousarray(Y)
