@@ -1,6 +1,8 @@
 """The fits behind an audit: the real map, its repeats, and the maps of shuffled copies."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +12,15 @@ from embedtrust._numerics import null
 from embedtrust._numerics.distances import Matrix
 from embedtrust._numerics.scored_map import Yardstick, score_map
 from embedtrust._numerics.shuffles import shuffle
-from embedtrust._workers import Task, Workers
+from embedtrust._workers import Workers
 from embedtrust.reducers._fitting import fit_map, fit_preprocessor, is_compiled
 
 _PROBE_ROWS = 400
 _REAL, _NULL, _RECHECK = range(3)
+# Columns are scDEED's shuffle, and give way only if that would change this share of the flags.
+_MATERIAL_SHARE = 0.02
+
+Fit = tuple[str, *tuple[Any, ...]]  # a method of Procedure, and its arguments
 
 
 class Tables(NamedTuple):
@@ -54,10 +60,19 @@ class Procedure:
     def repeated_map(self, tables: Tables, repeat: int) -> MapScores:
         return self._scored(tables.features, self.real_map(tables, repeat)[1])
 
-    def null_map(self, tables: Tables, permute: str, number: int, kind: int = _NULL) -> MapScores:
+    def null_map(
+        self, tables: Tables, permute: str, number: int, kind: int = _NULL
+    ) -> MapScores | ValueError:
+        """The scores of a shuffled copy, or the error with which a step refused its values."""
         shuffling, _, mapping = self._seeds(kind, number)
-        _, features = self.preprocess(shuffle(tables.raw, permute, shuffling), kind, number)
-        return self._scored(features, fit_map(self.reducer, features, mapping)[1])
+        try:
+            with np.errstate(invalid="ignore"):
+                _, features = self.preprocess(shuffle(tables.raw, permute, shuffling), kind, number)
+            return self._scored(features, fit_map(self.reducer, features, mapping)[1])
+        except ValueError as error:
+            if permute != "centred-rows":
+                raise
+            return error  # centred values can be negative, which a log or NMF cannot take
 
     def _scored(self, X: Matrix, Y: np.ndarray) -> MapScores:
         scores = score_map(X, Y, self.yardstick, self.n_threads)[1].main
@@ -75,98 +90,137 @@ def _probe(rows: Matrix) -> Matrix:
     return rows[:: 1 + rows.shape[0] // _PROBE_ROWS]
 
 
-class NullBuilder:
-    """Collects shuffles, a fixed number of them or until the flags settle."""
+class Fits:
+    """Hands out the fits of one audit, and runs those that will be wanted side by side.
+
+    Each depends on its seed alone, so making it early, or making one too many to keep a worker
+    busy, changes no result.
+    """
 
     def __init__(
         self,
         procedure: Procedure,
         tables: Tables,
-        permute: str,
+        workers: Workers,
+        shuffles: Sequence[str],
         n_permutations: int | str,
-        quantiles: tuple[float, float],
+        n_repeats: int,
     ) -> None:
-        self._procedure, self._tables, self._permute = procedure, tables, permute
-        self._quantiles = quantiles
-        self._auto = n_permutations == "auto"
-        self._fewest = null.MIN_SHUFFLES if self._auto else int(n_permutations)
-        self.done: list[MapScores] = []
+        self.procedure, self.tables, self._workers = procedure, tables, workers
+        self._done: dict[Fit, Any] = {}
+        self._most = null.MAX_SHUFFLES if n_permutations == "auto" else int(n_permutations)
+        self._repeats: list[Fit] = [("repeated_map", i) for i in range(1, n_repeats) if shuffles]
+        self._shuffles = shuffles
+        sure = 1 if len(shuffles) > 1 else null.fewest_shuffles(n_permutations)
+        self._planned = self._repeats + [fit for way in shuffles for fit in _null_maps(way, sure)]
 
-    def _tasks(self, start: int, stop: int) -> list[Task]:
-        numbers = range(start, min(stop, null.MAX_SHUFFLES) if self._auto else stop)
-        return [(self._procedure.null_map, self._permute, number) for number in numbers]
+    def real_map(self) -> tuple[Any, np.ndarray]:
+        """The fitted reducer, and its map of the real data."""
+        # A first fit in this process compiles for all, and a reducer of unknown make stays here.
+        if self._planned and is_compiled(self.procedure.reducer):
+            return self._results([("real_map",)], self._shuffles[0])[0]
+        self.expect_more(1 + len(self._planned))
+        return self._workers.run_here((self.procedure.real_map,))
 
-    def first_tasks(self, n_others: int, n_workers: int) -> list[Task]:
-        """The shuffles that are surely needed, and more if workers would otherwise stand idle."""
-        idle = -(n_others + self._fewest) % n_workers if self._auto else 0
-        return self._tasks(0, self._fewest + idle)
+    def repeats(self) -> list[np.ndarray]:
+        """The scores of the real data's maps from other seeds."""
+        return [found.scores for found in self._results(self._repeats, self._shuffles[0])]
 
-    def finish(self, Y: np.ndarray, scores: np.ndarray, workers: Workers) -> np.ndarray:
-        """The null scores, one row a shuffle.
+    def shuffled(self, permute: str, n_shuffles: int) -> list[Any]:
+        """The first shuffles of one kind, as `Procedure.null_map` gives them."""
+        return self._results(_null_maps(permute, n_shuffles), permute)
 
-        The rule is tried after each shuffle in turn, and any that ran beyond the stopping point
-        are dropped, so the number of workers does not affect the result.
-        """
-        done = self.done
-        check_same_axes(Y.shape[1], done[0].probe.shape[1])
-        self._check_forgets(done[0])
-        count = self._fewest
-        while True:
-            if count > len(done):
-                done += workers.run(self._tasks(len(done), len(done) + workers.count))
-            null_scores = np.array([found.scores for found in done[:count]])
-            if not self._auto or count == null.MAX_SHUFFLES:
-                return null_scores
-            needed = null.shuffles_needed(scores, null_scores, *self._quantiles)
-            if needed <= count:
-                return null_scores
-            workers.expect_more(min(needed, null.MAX_SHUFFLES) - len(done))
-            count += 1
+    def expect_more(self, n_fits: int) -> None:
+        """Tell the progress bar how many fits are thought to remain."""
+        self._workers.expect_more(n_fits)
 
-    def _check_forgets(self, first: MapScores) -> None:
-        # A row keeps its own values under the row shuffle, so only columns can settle a suspicion.
-        if self._shows_real_rows(first) and self._shows_real_rows(
-            self._procedure.null_map(self._tables, "columns", 0, _RECHECK)
-        ):
-            raise ValueError(
-                "The map of shuffled data still shows the real rows' neighbours, so the null would "
-                "be false. The reducer or the preprocessor remembers its data."
-            )
+    def _results(self, wanted: list[Fit], spare_shuffle: str) -> list[Any]:
+        if any(fit not in self._done for fit in wanted):
+            batch = self._missing(wanted + self._planned)
+            spare = self._missing(_null_maps(spare_shuffle, self._most))
+            idle = -len(batch) % self._workers.count
+            batch += islice((fit for fit in spare if fit not in batch), idle)
+            tasks = [(getattr(self.procedure, name), *arguments) for name, *arguments in batch]
+            self._workers.expect_more(len(tasks))
+            self._done.update(zip(batch, self._workers.run(tasks), strict=True))
+        return [self._done[fit] for fit in wanted]
 
-    def _shows_real_rows(self, found: MapScores) -> bool:
-        on_map = np.flatnonzero(np.isfinite(found.probe).all(axis=1))
-        yardstick = Yardstick(0.5, None, self._procedure.yardstick.metric, None, 0)
-        if len(on_map) < 8:
-            return False
-        real_rows = _probe(self._tables.features)[on_map]
-        fit_to_real = score_map(real_rows, found.probe[on_map], yardstick, 1)[1].main.mean()
-        by_chance = min(0.9, 2.5 / np.sqrt(len(on_map)))
-        return bool(fit_to_real > max(by_chance, np.nanmean(found.scores)))
+    def _missing(self, fits: Iterable[Fit]) -> list[Fit]:
+        return [fit for fit in dict.fromkeys(fits) if fit not in self._done]
 
 
-def first_fits(
-    procedure: Procedure,
-    Y: np.ndarray | None,
-    n_repeats: int,
-    shuffles: NullBuilder | None,
-    workers: Workers,
-) -> tuple[Any, np.ndarray, list[np.ndarray]]:
-    """Make the real map unless ``Y`` is given, its repeats and the first shuffles, side by side.
+def _null_maps(permute: str, n_shuffles: int) -> list[Fit]:
+    return [("null_map", permute, number) for number in range(n_shuffles)]
 
-    Returns the reducer, the map, and the scores of each repeat.
+
+def choose_shuffle(
+    fits: Fits, shuffles: Sequence[str], scores: np.ndarray, quantiles: tuple[float, float]
+) -> str:
+    """Map one copy shuffled each way, and go on with the way that leaves less structure.
+
+    Structure that outlives a shuffle raises the null's scores, and so lowers the flags. Where the
+    choice is close the two give the same flags, so a small change in the data cannot cause a jump.
     """
-    real: list[Task] = [(procedure.real_map,)] if Y is None else []
-    # A first fit in this process compiles for all, and a reducer of unknown make stays here.
-    here, tasks = ([], real) if shuffles and is_compiled(procedure.reducer) else (real, [])
-    if shuffles:
-        tasks = tasks + [(procedure.repeated_map, repeat) for repeat in range(1, n_repeats)]
-        tasks += shuffles.first_tasks(len(tasks), workers.count)
-    workers.expect_more(len(here) + len(tasks))
-    results = [workers.run_here(task) for task in here] + workers.run(tasks)
-    reducer, coordinates = results.pop(0) if Y is None else (procedure.reducer, Y)
-    if shuffles:
-        shuffles.done = results[n_repeats - 1 :]
-    return reducer, coordinates, [repeat.scores for repeat in results[: n_repeats - 1]]
+    if len(shuffles) == 1:
+        return shuffles[0]
+    usual, other = (fits.shuffled(permute, 1)[0] for permute in shuffles)
+    if isinstance(other, ValueError):
+        return shuffles[0]
+    before, after = (
+        null.flag_levels(scores, null.thresholds(trial.scores, *quantiles))
+        for trial in (usual, other)
+    )
+    return shuffles[1] if np.mean(before - after) > _MATERIAL_SHARE else shuffles[0]
+
+
+def draw_null(
+    fits: Fits,
+    permute: str,
+    n_permutations: int | str,
+    scores: np.ndarray,
+    quantiles: tuple[float, float],
+) -> np.ndarray:
+    """The null scores, one row a shuffle: a fixed number of them, or until the flags settle."""
+    for n_shuffles in count(null.fewest_shuffles(n_permutations)):
+        maps = fits.shuffled(permute, n_shuffles)
+        for found in maps:
+            if isinstance(found, ValueError):
+                raise found
+        null_scores = np.array([found.scores for found in maps])
+        if n_permutations != "auto":
+            break
+        needed = min(null.shuffles_needed(scores, null_scores, *quantiles), null.MAX_SHUFFLES)
+        if needed <= n_shuffles:
+            break
+        fits.expect_more(needed - n_shuffles)
+    return null_scores
+
+
+def check_null_is_honest(fits: Fits, permute: str, Y: np.ndarray) -> None:
+    """Raise if the first shuffled map has other axes than ``Y``, or shows the real rows."""
+    first = fits.shuffled(permute, 1)[0]
+    if isinstance(first, ValueError):
+        raise first
+    check_same_axes(Y.shape[1], first.probe.shape[1])
+    # A row keeps its own values under the row shuffle, so only columns can settle a suspicion.
+    if _shows_real_rows(fits, first) and _shows_real_rows(
+        fits, fits.procedure.null_map(fits.tables, "columns", 0, _RECHECK)
+    ):
+        raise ValueError(
+            "The map of shuffled data still shows the real rows' neighbours, so the null would "
+            "be false. The reducer or the preprocessor remembers its data."
+        )
+
+
+def _shows_real_rows(fits: Fits, found: Any) -> bool:
+    on_map = np.flatnonzero(np.isfinite(found.probe).all(axis=1))
+    yardstick = Yardstick(0.5, None, fits.procedure.yardstick.metric, None, 0)
+    if len(on_map) < 8:
+        return False
+    real_rows = _probe(fits.tables.features)[on_map]
+    fit_to_real = score_map(real_rows, found.probe[on_map], yardstick, 1)[1].main.mean()
+    by_chance = min(0.9, 2.5 / np.sqrt(len(on_map)))
+    return bool(fit_to_real > max(by_chance, np.nanmean(found.scores)))
 
 
 def check_same_axes(n_axes: int, n_reducer_axes: int) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from embedtrust._labels import as_labels
 from embedtrust._numerics.null import FLAGS
 
 
@@ -12,7 +13,7 @@ def flag_summary(
     flags: np.ndarray, broken: np.ndarray, scores: np.ndarray, local_scores: np.ndarray, groups: Any
 ) -> pd.DataFrame:
     """One row for each group, the least trustworthy first. Missing groups form one of their own."""
-    groups = np.full(len(flags), "all") if groups is None else np.asarray(groups, dtype=object)
+    groups = np.full(len(flags), "all") if groups is None else as_labels(groups)
     if groups.shape != flags.shape:
         raise ValueError(
             f"groups has shape {groups.shape}; expected one entry a row, {flags.shape}."

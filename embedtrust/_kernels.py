@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from embedtrust._numerics.affinities import (
+    content_order,
     familiarity,
     fingerprints,
     neighbor_weights,
@@ -18,6 +19,7 @@ from embedtrust._numerics.affinities import (
 from embedtrust._numerics.distances import ReferenceRows
 from embedtrust._numerics.harmonic import MAX_DENSE_ROWS, Graph
 from embedtrust._numerics.neighbors import NeighborIndex
+from embedtrust._numerics.pairwise import holds_distances
 
 BATCH_SIZE = 4096
 # Rows tied for the last place are sought among this many times the number of neighbours.
@@ -49,6 +51,7 @@ class NeighborKernel:
 
     Only distinct rows compete to be neighbours, and each copy hangs on its first occurrence.
     Otherwise a row with many copies would have no neighbours but them, and no label would reach it.
+    The search holds them in an order that follows from their values, which settles tied distances.
     """
 
     def __init__(self, n_neighbors: int, metric: str, n_jobs: int | None, random_state: Any):
@@ -81,13 +84,12 @@ class NeighborKernel:
     def _index_rows(self, X: Any) -> tuple[NDArray, NDArray, NDArray]:
         """Return distinct rows' neighbour distances, and all rows' familiarity and originals."""
         self.n_rows = X.shape[0]
-        kinds = pd.factorize(fingerprints(X))[0]
-        self.distinct = np.unique(kinds, return_index=True)[1]
+        self.distinct, kinds = content_order(X)
         if len(self.distinct) == 1:
             raise ValueError(
                 f"All {self.n_rows} rows of X are identical; expected rows that differ."
             )
-        rows = X[self.distinct] if len(self.distinct) < self.n_rows else X
+        rows = X[self.distinct]
         self.index = NeighborIndex(rows, **self.search)
         distances, self.graph = self._nearest(rows, min(self.n_neighbors, len(self.distinct) - 1))
         self.radii = distances[:, -1].copy()
@@ -98,7 +100,7 @@ class NeighborKernel:
         """Find k neighbours a row, settling ties in a way that no change of units disturbs."""
         distances, indices = self.index.graph(k + 1)
         tied = ties_with_next(distances)
-        # Where every tie is exact, the search has already put them in row order.
+        # Where every tie is exact, the search has already put them in the index's order.
         if distances.shape[1] > k and np.diff(distances)[tied].any():
             unsure = np.flatnonzero(tied[:, -1])
             for start in range(0, len(unsure), BATCH_SIZE):
@@ -160,6 +162,12 @@ class PrecomputedKernel:
             )
         if not sparse.issparse(X):
             _check_dense_size(X.shape[0], "A dense precomputed kernel", "a sparse matrix")
+        if holds_distances(X):
+            raise ValueError(
+                "kernel='precomputed' expects affinities, which are large for similar rows, but X "
+                "looks like distances. Pass the features with kernel='knn', or turn each distance "
+                "d into an affinity such as exp(-(d / width)**2)."
+            )
         self.unit = float(X.max()) or 1.0
         keys, self.distinct = np.unique(fingerprints(X), return_index=True)
         self.keys = pd.Index(keys)

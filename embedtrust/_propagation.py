@@ -25,7 +25,12 @@ from embedtrust._numerics.walks import (
     smoothing_steps,
     trace_walks,
 )
-from embedtrust._validation import check_features, check_same_order, row_names, whole_or_nothing
+from embedtrust._validation import (
+    check_features,
+    check_same_order,
+    row_names,
+    whole_or_nothing,
+)
 from embedtrust.exceptions import EmbedTrustWarning
 
 _MIN_FAMILIARITY = 0.01
@@ -80,6 +85,8 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         The priors, summing to 1.
     reached_ : ndarray of shape (n_samples,)
         False where no path in the graph leads to a label.
+    row_names_ : Index or None
+        The index of `X`, if it was a DataFrame.
 
     Examples
     --------
@@ -116,6 +123,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Classify the rows of `X`; in `y`, -1, "-1", None, NaN, pd.NA and "" mean unlabelled."""
         with whole_or_nothing(self):
+            self.row_names_ = row_names(X)
             X, classes, codes, priors = self._check_inputs(X, y)
             kernel = self._make_kernel()
             propagated, spread = self._propagate(kernel.fit(X), codes)

@@ -13,11 +13,13 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from embedtrust._audit import (
-    NullBuilder,
+    Fits,
     Procedure,
     Tables,
+    check_null_is_honest,
     check_same_axes,
-    first_fits,
+    choose_shuffle,
+    draw_null,
     with_names,
 )
 from embedtrust._flag_summary import flag_summary
@@ -25,17 +27,13 @@ from embedtrust._numerics import null
 from embedtrust._numerics.distances import Matrix
 from embedtrust._numerics.placement import Placed, Placement
 from embedtrust._numerics.scored_map import Yardstick, is_count, score_map
-from embedtrust._numerics.shuffles import (
-    PERMUTE,
-    are_components,
-    check_shuffle_matters,
-    choose_shuffle,
-)
+from embedtrust._numerics.shuffles import PERMUTE, check_shuffle_matters, shuffles_to_try
 from embedtrust._numerics.tears import broken_neighborhoods
 from embedtrust._validation import (
     check_embedding,
     check_features,
     check_n_jobs,
+    check_not_distances,
     check_same_order,
     check_varied,
     draw_seed,
@@ -55,6 +53,12 @@ _NEED_A_NULL = (
     "flag_stability_",
 )
 _NO_NULL = "needs a null, but the fit had n_permutations=0. Set n_permutations and fit again."
+
+
+def _are_coordinates(y: Any) -> bool:
+    values = np.asarray(y)
+    is_table = values.ndim == 2 and values.shape[1] > 1 and values.dtype.kind == "f"
+    return is_table and bool((np.nan_to_num(values) % 1).any())
 
 
 class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -78,9 +82,10 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         The distance in ``X``. Named reducers inherit it unless they have their own.
     preprocessor : transformer, optional
         Such as ``PCA(30)``. It is refitted on each shuffled copy; neighbours are taken after it.
-    permute : {"auto", "columns", "rows"}, default="auto"
-        Shuffle each column across rows (scDEED), or the values within each row (the burst paper).
-        "auto" takes columns unless shuffling the centred rows destroys clearly more structure.
+    permute : {"auto", "columns", "rows", "centred-rows"}, default="auto"
+        Shuffle each column across rows (scDEED), the values within each row (the burst paper), or
+        those after taking each column's mean away. "auto" maps one copy with shuffled columns and
+        one with shuffled centred rows, and keeps columns unless they leave more structure.
     n_permutations : "auto" or int, default="auto"
         "auto" stops once more shuffles would change under 1% of the flags. 0 skips the flags.
     dubious_quantile, trustworthy_quantile : float, default=0.05 and 0.95
@@ -109,15 +114,19 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     null_percentiles_ : ndarray of shape (n_samples,)
         Each score's place in the null, from 0 to 100.
     flag_stability_ : ndarray of shape (n_samples,)
-        The share of the ``n_repeats`` maps that give each row the flag that it has.
+        The share of the ``n_repeats`` maps that give each row the flag that it has; NaN if
+        there was only one.
     neighbors_ : ndarray of shape (n_samples, local_neighborhood)
         Each row's nearest rows in the original space, nearest first.
     broken_ : ndarray of bool of shape (n_samples,)
         Whether a quarter or more of those lie outside the nearest fifth of the map's rows.
     permute_ : str or None
+        The shuffle used. As ``permute``, it gives the same null again.
     n_permutations_ : int
     sampled_, n_reference_ : bool, int
         Whether rows were scored against a sample, and against how many rows.
+    row_names_ : Index or None
+        The index of ``X``, if it was a DataFrame.
     reducer_, preprocessor_ : estimator
         Fitted copies. ``reducer_`` is unfitted if the map was given.
 
@@ -170,26 +179,35 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         ``y`` is ignored. ``embedding`` audits coordinates that you already have; flags for them
         need ``reducer`` to be the one, with the settings, that made them.
         """
+        if embedding is None and _are_coordinates(y):
+            raise ValueError(
+                "The second argument of fit is y, which is ignored, but these look like "
+                "coordinates. To audit them, call fit(X, embedding=coordinates)."
+            )
         with whole_or_nothing(self):
             self._fit(X, embedding)
         self._warn_of_rows_off_the_map()
         return self
 
     def _fit(self, X: Any, embedding: Any) -> None:
-        self._row_names = row_names(X)
+        self.row_names_ = row_names(X)
         X, Y, yardstick, procedure = self._checked(X, embedding)
         preprocessor, features = procedure.preprocess(X)
         check_varied(features)
-        tables, permute = Tables(X, features), self._shuffle_for(X)
-        quantiles = self.dubious_quantile, self.trustworthy_quantile
-        shuffles = None
-        if self.n_permutations != 0:
-            shuffles = NullBuilder(procedure, tables, permute, self.n_permutations, quantiles)
+        tables, quantiles = Tables(X, features), (self.dubious_quantile, self.trustworthy_quantile)
+        count, reducer, null_scores = self.n_permutations, procedure.reducer, None
+        shuffles = shuffles_to_try(X, self.permute, self.metric) if count else ()
 
         with Workers(tables, self.n_jobs, self.verbose, "Mapping") as workers:
-            reducer, Y, repeats = first_fits(procedure, Y, self.n_repeats, shuffles, workers)
+            fits = Fits(procedure, tables, workers, shuffles, count, self.n_repeats)
+            if Y is None:
+                reducer, Y = fits.real_map()
             scored, found = score_map(features, Y, yardstick, self.n_jobs)
-            null_scores = shuffles.finish(Y, found.main, workers) if shuffles else None
+            if shuffles:
+                permute = choose_shuffle(fits, shuffles, found.main, quantiles)
+                check_null_is_honest(fits, permute, Y)
+                null_scores = draw_null(fits, permute, count, found.main, quantiles)
+                repeats = fits.repeats()
 
         self._scored, self._placement = scored, Placement(scored, features, Y, found)
         self._n_features_out = Y.shape[1]
@@ -199,7 +217,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.n_reference_, self.sampled_ = scored.n_reference, scored.n_reference < len(scored.Y)
         self.permute_, self.n_permutations_ = None, 0
         if null_scores is not None:
-            self.permute_, self.n_permutations_ = permute.removeprefix("centred "), len(null_scores)
+            self.permute_, self.n_permutations_ = permute, len(null_scores)
             self._flag(null_scores, repeats)
 
     def _checked(
@@ -235,6 +253,10 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         yardstick.check(X.shape[0])
         check_varied(X)
         reducer = _fitting.configured(self.reducer, self.metric)
+        _fitting.check_takes_features(
+            reducer if self.preprocessor is None else self.preprocessor, X
+        )
+        check_not_distances(X)
         Y = None if embedding is None else check_embedding(embedding, X.shape[0])
         if count != 0:
             check_shuffle_matters(X, self.permute)
@@ -246,14 +268,6 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         threads = 1 if self.n_jobs == 1 else None  # a worker gets its share of the cores
         return X, Y, yardstick, Procedure(reducer, self.preprocessor, names, wide, seed, threads)
 
-    def _shuffle_for(self, X: Matrix) -> str:
-        if self.permute != "auto":
-            return self.permute
-        # Before a preprocessor, columns are right, unless they are components already.
-        if self.n_permutations == 0 or (self.preprocessor is not None and not are_components(X)):
-            return "columns"
-        return choose_shuffle(X)
-
     def _flag(self, null_scores: np.ndarray, repeats: list[np.ndarray]) -> None:
         quantiles = self.dubious_quantile, self.trustworthy_quantile
         self.null_scores_ = null_scores[~np.isnan(null_scores)]
@@ -263,7 +277,8 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         on_map = np.isfinite(self.embedding_).all(axis=1)
         maps = [np.where(on_map, self.scores_, np.nan), *repeats]
         flags = np.array([null.flag(scores, self.thresholds_) for scores in maps])
-        self.flags_, self.flag_stability_ = flags[0], (flags == flags[0]).mean(axis=0)
+        self.flags_ = flags[0]
+        self.flag_stability_ = np.where(len(flags) > 1, (flags == flags[0]).mean(axis=0), np.nan)
 
     def _warn_of_rows_off_the_map(self) -> None:
         n_rows = len(self.embedding_)
@@ -350,7 +365,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         ``trustworthy_broken`` counts the trustworthy rows whose local neighbourhood is broken.
         """
         self._require_null("summary")
-        check_same_order(self._row_names, groups, "groups")
+        check_same_order(self.row_names_, groups, "groups")
         return flag_summary(self.flags_, self.broken_, self.scores_, self.local_scores_, groups)
 
     def _require_null(self, name: str) -> None:

@@ -11,6 +11,7 @@ from embedtrust._validation import (
     as_table,
     check_embedding,
     check_n_jobs,
+    check_not_distances,
     check_same_order,
     check_size,
     check_varied,
@@ -74,4 +75,5 @@ def reliability_scores(
     yardstick = Yardstick(neighborhood, None, metric, max_reference, draw_seed(random_state))
     yardstick.check(len(Y))
     check_varied(X)
+    check_not_distances(X)
     return score_map(X, Y, yardstick, n_jobs)[1].main

@@ -13,6 +13,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import validate_data
 
 from embedtrust._numerics.distances import Matrix, varying_columns
+from embedtrust._numerics.pairwise import holds_distances
 
 MAX_ROWS = 5_000_000
 FEATURE_FORMAT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
@@ -56,6 +57,15 @@ def check_varied(X: Matrix) -> None:
         raise ValueError(f"All {X.shape[0]} rows are identical, so none is nearer than another.")
 
 
+def check_not_distances(X: Matrix) -> None:
+    """Raise if ``X``, which should hold features, holds the distances between its rows."""
+    if holds_distances(X):
+        raise ValueError(
+            "X looks like a matrix of distances between rows; expected their features. Pass the "
+            "table that the distances came from, and name the distance with metric=."
+        )
+
+
 def check_embedding(embedding: Any, n_rows: int, *, finite: bool = False) -> np.ndarray:
     """A float64 copy of the coordinates, which must have one row for each row of the data."""
     Y = as_table(embedding)
@@ -66,7 +76,9 @@ def check_embedding(embedding: Any, n_rows: int, *, finite: bool = False) -> np.
 
 
 def row_names(table: Any) -> pd.Index | None:
-    return table.index if isinstance(table, pd.DataFrame | pd.Series) else None
+    """The index of a pandas object, or of the one that an estimator was fitted on."""
+    is_pandas = isinstance(table, pd.DataFrame | pd.Series)
+    return table.index if is_pandas else getattr(table, "row_names_", None)
 
 
 def check_same_order(rows: pd.Index | None, other: Any, name: str) -> None:
@@ -77,8 +89,19 @@ def check_same_order(rows: pd.Index | None, other: Any, name: str) -> None:
     if len(rows) == len(others) and set(rows) == set(others):
         raise ValueError(
             f"X and {name} have the same index in different orders, and rows are paired by "
-            f"position. Pass {name}.loc[X.index], or {name}.to_numpy() if the positions are right."
+            f"position. Reorder {name} with .loc[X.index], or pass it .to_numpy() if the positions "
+            "are right."
         )
+
+
+def check_ids(rows: pd.Index | None, ids: Any) -> None:
+    """Raise if ``ids`` are the names ``rows`` in another order, or a Series indexed that way."""
+    check_same_order(rows, ids, "ids")
+    # Whole numbers may be ids that merely have the same range as the rows' positions.
+    if rows is None or ids is None or rows.inferred_type == "integer" or np.ndim(ids) != 1:
+        return
+    if set(ids) == set(rows) and list(ids) != list(rows):
+        raise ValueError("ids holds the index of X in a different order. Pass ids=X.index.")
 
 
 def draw_seed(random_state: Any) -> int:

@@ -9,12 +9,14 @@ from sklearn.datasets import make_blobs
 
 from embedtrust._scoring import reliability_scores
 from embedtrust.reducers._fitting import check_carries_no_data, configured, fit_map, seeded
+from embedtrust.reducers._pacmap import global_seed_kept
 
 __all__ = ["check_reducer"]
 
 _N_ROWS = 150
 
 
+@global_seed_kept()
 def check_reducer(reducer: Any) -> None:
     """Raise AssertionError, with the reason, unless ``reducer`` can give an honest null.
 

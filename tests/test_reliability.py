@@ -66,14 +66,14 @@ def test_components_get_the_flags_of_shuffling_before_pca():
     before = audit("umap", preprocessor=PCA(20), n_permutations=3).fit(
         X, embedding=alone.embedding_
     )
-    assert (alone.permute_, before.permute_) == ("rows", "columns")
+    assert (alone.permute_, before.permute_) == ("centred-rows", "columns")
     assert (alone.flags_ == before.flags_).mean() >= 0.95
 
 
 def test_trimming_stored_components_with_a_preprocessor_keeps_the_row_shuffle():
     components = PCA(30, svd_solver="full").fit_transform(load_digits().data[:400]).round(4)
     trimmed = audit(preprocessor=PCA(20)).fit(components)
-    assert trimmed.permute_ == "rows"
+    assert trimmed.permute_ == "centred-rows"
     assert (trimmed.flags_ == "trustworthy").mean() > 0.8
 
 
@@ -100,7 +100,7 @@ def test_features_that_move_together_get_the_column_shuffle():
 def test_offsets_do_not_change_the_automatic_row_shuffle():
     X = PCA(10, svd_solver="full").fit_transform(load_digits().data[:400])
     plain, shifted = (audit().fit(Z) for Z in (X, X + 1000 * np.arange(10)))
-    assert shifted.permute_ == "rows"
+    assert shifted.permute_ == "centred-rows"
     np.testing.assert_allclose(shifted.thresholds_, plain.thresholds_, atol=1e-6)
 
 

@@ -21,13 +21,25 @@ def fingerprints(X: NDArray | sparse.csr_array) -> NDArray[np.uint64]:
     return sparse.csr_array((hashes, X.indices, X.indptr), shape=X.shape) @ odd
 
 
+def content_order(X: NDArray | sparse.csr_array) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the first of each set of equal rows, and each row's position among those.
+
+    They are sorted along a fixed direction, so neither their order in `X` nor its units matter.
+    """
+    _, firsts, kinds = np.unique(fingerprints(X), return_index=True, return_inverse=True)
+    direction = np.random.default_rng(0).normal(size=X.shape[1])
+    along = X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)
+    order = np.argsort(along[firsts], kind="stable")
+    return firsts[order], np.argsort(order)[kinds]
+
+
 def ties_with_next(distances: NDArray) -> NDArray[np.bool_]:
     """Say which of each row's ascending distances equal the next one, but for rounding."""
     return distances[:, :-1] >= distances[:, 1:] * (1 - _ROUNDING)
 
 
 def settle_ties(distances: NDArray, indices: NDArray, k: int) -> tuple[NDArray, NDArray]:
-    """Keep each row's `k` nearest candidates, taking those that are tied in row order."""
+    """Keep each row's `k` nearest candidates, taking those that are tied in index order."""
     rows, order = np.arange(len(distances))[:, None], np.argsort(distances, axis=1, kind="stable")
     distances, indices = distances[rows, order], indices[rows, order]
     ranks = np.zeros(distances.shape, dtype=np.intp)

@@ -25,6 +25,7 @@ METRICS = {
     **{name: name for name in ("sqeuclidean", "cosine", "correlation", "chebyshev")},
     **{name: name for name in ("canberra", "braycurtis", "hamming", "jaccard")},
 }
+SHIFT_INVARIANT = ("euclidean", "sqeuclidean", "cityblock", "chebyshev")
 
 _SQUARES, _PRODUCTS, _MAGNITUDES = range(3)
 _TERMS = {
@@ -62,6 +63,15 @@ def stays_sparse(X: Matrix) -> bool:
 def varying_columns(X: Matrix) -> np.ndarray:
     """Which columns hold more than one value."""
     return dense(X.max(axis=0) != X.min(axis=0)).ravel() > 0
+
+
+def without_direction(X: Matrix, metric: str) -> np.ndarray:
+    """Which rows ``metric`` puts at one distance from all others, as cosine does a row of zeros."""
+    metric = check_metric(metric)
+    if metric not in ("cosine", "correlation", "braycurtis", "jaccard"):
+        return np.zeros(X.shape[0], dtype=bool)
+    low, high = dense(X.min(axis=1)).ravel(), dense(X.max(axis=1)).ravel()
+    return (low == high) & ((high == 0) | (metric == "correlation"))
 
 
 def unit_of(X: Matrix) -> float:

@@ -13,6 +13,7 @@ MIN_SHUFFLES = 5  # with fewer, their scatter says too little about the threshol
 MAX_SHUFFLES = 100
 SETTLED_SHARE = 0.01
 _CAUTION = 2.0  # thresholds are allowed for as being off by this many standard errors
+_ROUNDING = 1e-9  # scores closer than this are equal
 
 
 def thresholds(null_scores: np.ndarray, low: float, high: float) -> tuple[float, float]:
@@ -21,12 +22,15 @@ def thresholds(null_scores: np.ndarray, low: float, high: float) -> tuple[float,
     return float(lower), float(upper)
 
 
+def flag_levels(scores: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
+    """Each score's place in ``FLAGS``. An undefined one is never trustworthy; NaN is dubious."""
+    trustworthy = (scores > limits[1] + _ROUNDING) & (scores != UNDEFINED_SCORE)
+    return np.select([trustworthy, ~(scores >= limits[0] - _ROUNDING)], [0, 2], 1)
+
+
 def flag(scores: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
-    """Each score's flag. An undefined score is never trustworthy, and NaN is dubious."""
-    trustworthy = (scores > limits[1]) & (scores != UNDEFINED_SCORE)
-    return np.array(FLAGS, dtype=object)[
-        np.select([trustworthy, ~(scores >= limits[0])], [0, 2], 1)
-    ]
+    """Each score's flag."""
+    return np.array(FLAGS, dtype=object)[flag_levels(scores, limits)]
 
 
 def threshold_errors(null_scores: np.ndarray, low: float, high: float) -> tuple[float, float]:
@@ -49,12 +53,17 @@ def threshold_errors(null_scores: np.ndarray, low: float, high: float) -> tuple[
     return errors[0], errors[1]
 
 
+def fewest_shuffles(n_permutations: int | str) -> int:
+    """How many shuffles are sure to be needed."""
+    return MIN_SHUFFLES if n_permutations == "auto" else int(n_permutations)
+
+
 def shuffles_needed(scores: np.ndarray, null_scores: np.ndarray, low: float, high: float) -> int:
     """A cautious estimate of how many shuffles leave under 1% of the flags open to change."""
     limits, errors = thresholds(null_scores, low, high), threshold_errors(null_scores, low, high)
     # A threshold errs one way only, so half of the rows within reach of it can change.
     within_reach = [
-        np.abs(scores - limit) < _CAUTION * error
+        np.abs(scores - limit) < _CAUTION * error - _ROUNDING
         for limit, error in zip(limits, errors, strict=True)
     ]
     unsettled = np.sum(within_reach) / 2 / len(scores)
@@ -64,5 +73,5 @@ def shuffles_needed(scores: np.ndarray, null_scores: np.ndarray, low: float, hig
 def percentiles(scores: np.ndarray, null_scores: np.ndarray) -> np.ndarray:
     """The percentage of null scores below each score, with equal ones counting half."""
     pooled = np.sort(null_scores, axis=None)
-    ranks = pooled.searchsorted(scores, "left") + pooled.searchsorted(scores, "right")
+    ranks = pooled.searchsorted(scores - _ROUNDING) + pooled.searchsorted(scores + _ROUNDING)
     return 50 * ranks / len(pooled)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embedtrust._numerics.distances import Matrix, check_metric
+from embedtrust._numerics.distances import Matrix, check_metric, without_direction
 from embedtrust._numerics.neighbors import NeighborIndex
-from embedtrust._numerics.scores import ReferenceScorer, scores_from_neighbors
+from embedtrust._numerics.scores import UNDEFINED_SCORE, ReferenceScorer, scores_from_neighbors
 
 EXACT_ROWS = 20_000  # max_reference="auto" scores against every row up to here
 SAMPLE_ROWS = 10_000  # and against this many above it
@@ -119,6 +119,13 @@ class ScoredMap:
 
     def scores(self, Q: Matrix, points: np.ndarray, rows: np.ndarray | None = None) -> Scores:
         """Scores of ``Q`` placed at ``points``. If they are fitted rows, ``rows`` says which."""
+        found = self._scores(Q, points, rows)
+        # Such a row's neighbours come in row order, which a sorted table would make look right.
+        arbitrary = without_direction(Q, self.yardstick.metric)
+        found.main[arbitrary] = found.local[arbitrary] = UNDEFINED_SCORE
+        return found
+
+    def _scores(self, Q: Matrix, points: np.ndarray, rows: np.ndarray | None) -> Scores:
         own = np.full(len(points), -1)
         if rows is not None:
             places = self._reference.searchsorted(rows).clip(max=self.n_reference - 1)

@@ -1,32 +1,35 @@
-"""Two ways to destroy a table's structure, and the choice between them."""
+"""Ways to destroy a table's structure."""
 
 import numpy as np
 from scipy import sparse
 
-from embedtrust._numerics.distances import Matrix, dense, stays_sparse, unit_of, varying_columns
+from embedtrust._numerics.distances import (
+    SHIFT_INVARIANT,
+    Matrix,
+    check_metric,
+    dense,
+    stays_sparse,
+    varying_columns,
+)
 
-PERMUTE = ("auto", "columns", "rows")
-_NOTICEABLY_FLATTER = 1.05
-_PROBE_ROWS = 5000
-_PROBE_COLUMNS = 2000
+PERMUTE = ("auto", "columns", "rows", "centred-rows")
 
 
 def shuffle(X: Matrix, permute: str, seed: int) -> Matrix:
     """A copy with each column shuffled across rows, or with the values of each row shuffled.
 
-    "centred rows" first takes each column's mean away, so that a column's offset, which no
+    "centred-rows" first takes each column's mean away, so that a column's offset, which no
     distance sees, does not turn into spread. It leaves constant columns out.
     """
     rng = np.random.default_rng(seed)
+    if permute == "centred-rows":
+        shuffled, varying = dense(X).copy(), varying_columns(X)
+        centred = shuffled[:, varying] - shuffled[:, varying].mean(axis=0)
+        shuffled[:, varying] = rng.permuted(centred, axis=1, out=centred)
+        return shuffled.astype(X.dtype, copy=False)
     if stays_sparse(X):
         return _shuffle_sparse(X, permute, rng)
-    values = dense(X)
-    if permute == "centred rows":
-        shuffled, varying = values.copy(), varying_columns(values)
-        centred = values[:, varying] - values[:, varying].mean(axis=0)
-        shuffled[:, varying] = rng.permuted(centred, axis=1)
-    else:
-        shuffled = rng.permuted(values, axis=0 if permute == "columns" else 1)
+    shuffled = rng.permuted(dense(X), axis=0 if permute == "columns" else 1)
     shuffled = shuffled.astype(X.dtype, copy=False)
     return type(X)(shuffled) if sparse.issparse(X) else shuffled
 
@@ -43,6 +46,8 @@ def _shuffle_sparse(X: Matrix, permute: str, rng: np.random.Generator) -> Matrix
 
 def check_shuffle_matters(X: Matrix, permute: str) -> None:
     """Raise if a shuffled copy would hold the same rows as ``X``."""
+    if permute == "centred-rows" and stays_sparse(X):
+        raise ValueError("Centring would make this large sparse matrix dense; shuffle its columns.")
     if varying_columns(X).sum() < 2:
         cause = f"only one column varies (n_features={X.shape[1]}), which it would merely reorder"
     elif permute == "rows" and not varying_columns(X.T).any():
@@ -55,33 +60,10 @@ def check_shuffle_matters(X: Matrix, permute: str) -> None:
     )
 
 
-def choose_shuffle(X: Matrix) -> str:
-    """Columns, unless shuffling the centred rows destroys clearly more structure.
-
-    Structure that outlives a shuffle shows as a few dominant directions, so the copy whose
-    covariance spectrum is flatter has less of it.
-    """
-    if stays_sparse(X) or not 1 < X.shape[1] <= _PROBE_COLUMNS:
-        return "columns"
-    probe = dense(X[:: 1 + X.shape[0] // _PROBE_ROWS]) / unit_of(X)
-    by_columns, by_rows = (_flatness(shuffle(probe, way, 0)) for way in ("columns", "centred rows"))
-    # "Clearly" means that rows gain more over columns than columns gain over no shuffle at all.
-    bar = max(_NOTICEABLY_FLATTER, by_columns / _flatness(probe))
-    return "centred rows" if by_rows > bar * by_columns else "columns"
-
-
-def are_components(X: Matrix) -> bool:
-    """Whether the columns are far less correlated than chance allows, as only components are."""
-    if stays_sparse(X) or X.shape[1] > _PROBE_COLUMNS:
-        return False
-    correlations = np.corrcoef(dense(X)[:, varying_columns(X)] / unit_of(X), rowvar=False)
-    between = correlations[np.triu_indices_from(correlations, 1)]
-    return bool(np.abs(between).max() < 0.02 / np.sqrt(X.shape[0]))
-
-
-def _flatness(X: np.ndarray) -> float:
-    """The participation ratio: how many directions share the variance."""
-    centred = X - X.mean(axis=0)
-    centred /= unit_of(centred)
-    covariance = centred.T @ centred
-    return float(np.trace(covariance) ** 2 / np.sum(covariance**2)) if covariance.any() else 1.0
+def shuffles_to_try(X: Matrix, permute: str, metric: str) -> tuple[str, ...]:
+    """The shuffles that ``permute`` leaves to choose from, scDEED's first."""
+    if permute != "auto":
+        return (permute,)
+    # The other metrics are for counts or categories, which centred values no longer are.
+    can_centre = check_metric(metric) in (*SHIFT_INVARIANT, "cosine", "correlation")
+    return ("columns", "centred-rows") if can_centre and not stays_sparse(X) else ("columns",)

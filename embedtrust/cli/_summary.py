@@ -72,7 +72,7 @@ def _audit(reliability: EmbeddingReliability) -> str:
         lines += [
             f"  Trustworthy with a broken neighbourhood: {total['trustworthy_broken']:,.0f}",
             f"  Thresholds {low:.3f} +/- {errors[0]:.3f} and {high:.3f} +/- {errors[1]:.3f} "
-            f"(shuffles: {reliability.n_permutations_}, within {reliability.permute_})",
+            f"(shuffles: {reliability.n_permutations_}, permute: {reliability.permute_})",
         ]
         if reliability.n_repeats > 1:
             stable = (reliability.flag_stability_ == 1).mean()

@@ -23,6 +23,7 @@ from embedtrust._numerics.walks import (
     trace_walks,
 )
 from embedtrust._propagation import PriorWeightedLabelPropagation
+from embedtrust._validation import check_same_order, row_names
 from embedtrust.model_selection._splits import deal_folds
 
 # Hiding each label in turn costs rows x labels**2. Beyond these limits labels go in folds.
@@ -87,6 +88,7 @@ def leave_one_out(
     -------
     HeldOutResult
     """
+    check_same_order(row_names(X), y, "y")
     model = clone(estimator)
     if isinstance(model, Pipeline):
         X, model = model[:-1].fit_transform(X) if len(model) > 1 else X, model[-1]

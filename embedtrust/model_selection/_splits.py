@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_scalar
 
-from embedtrust._labels import is_labelled
-from embedtrust._validation import draw_seed
+from embedtrust._labels import as_labels, is_labelled
+from embedtrust._validation import check_same_order, draw_seed, row_names
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -59,10 +59,11 @@ class LabeledKFold(BaseCrossValidator):
         if y is None:
             raise ValueError("LabeledKFold needs the labels, y.")
         check_consistent_length(X, y)
+        check_same_order(row_names(X), y, "y")
         labelled = np.flatnonzero(is_labelled(y))
         if self.shuffle:
             labelled = np.random.default_rng(draw_seed(self.random_state)).permutation(labelled)
-        codes, _ = pd.factorize(np.asarray(y, dtype=object).ravel()[labelled])
+        codes, _ = pd.factorize(as_labels(y)[labelled])
         testable = np.bincount(codes)[codes] > 1
         check_scalar(self.n_splits, "n_splits", (int, np.integer), min_val=2)
         if self.n_splits > (n_testable := testable.sum()):

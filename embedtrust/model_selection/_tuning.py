@@ -11,7 +11,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from embedtrust._reliability import EmbeddingReliability
-from embedtrust._validation import draw_seed
+from embedtrust._validation import check_same_order, draw_seed, row_names
 from embedtrust._workers import Task, Workers
 from embedtrust.reducers._fitting import is_compiled, resolve, seeded
 
@@ -76,6 +76,7 @@ def tune(estimator: Any, X: Any, param_grid: Any = None, *, embedding: Any = Non
     if not candidates:
         raise ValueError("param_grid has no candidates.")
     steps = seeded(estimator[:-1], seed) if in_pipeline and len(estimator) > 1 else None
+    check_same_order(row_names(X), embedding, "embedding")
     if steps is not None:
         X = steps.fit_transform(X)
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from embedtrust._validation import as_table, mask_of
 from embedtrust.plot._palette import FLAG_COLORS
 
 
@@ -21,7 +22,7 @@ def check_fitted(estimator: object, kind: type, name: str) -> None:
 
 def as_coordinates(embedding: ArrayLike, name: str = "embedding") -> np.ndarray:
     """Return the coordinates as floats, with a row that is not finite all NaN."""
-    points = np.array(embedding, dtype=np.float64)
+    points = np.array(as_table(embedding), dtype=np.float64)
     if points.ndim != 2 or not points.shape[1]:
         raise ValueError(f"{name} must have shape (rows, dimensions); got {points.shape}.")
     points[~np.isfinite(points).all(axis=1)] = np.nan
@@ -31,6 +32,8 @@ def as_coordinates(embedding: ArrayLike, name: str = "embedding") -> np.ndarray:
 def one_per_row(values: ArrayLike, n_rows: int, name: str, dtype: Any = None) -> np.ndarray:
     """Return the values as an array, having checked that there is one for each row."""
     array = np.asarray(values, dtype=dtype)
+    if dtype is object:
+        array = np.where(mask_of(values), np.array(None), array)
     if array.shape != (n_rows,):
         raise ValueError(
             f"{name} must have one entry for each of the {n_rows} rows; got shape {array.shape}."

@@ -11,6 +11,7 @@ from matplotlib.colors import Normalize
 from numpy.typing import ArrayLike
 
 from embedtrust._propagation import PriorWeightedLabelPropagation
+from embedtrust._validation import check_same_order
 from embedtrust.plot._checks import check_fitted, check_flags, one_per_row
 from embedtrust.plot._layout import LITERAL, PAGE_WIDTH, legend_below, make_panels, swatch, wrap
 from embedtrust.plot._maps import MAP_SHAPE, MapView
@@ -110,6 +111,8 @@ class ClassProbabilityDisplay:
         ClassProbabilityDisplay
         """
         check_fitted(propagation, PriorWeightedLabelPropagation, "propagation")
+        check_same_order(propagation.row_names_, embedding, "embedding")
+        check_same_order(propagation.row_names_, dubious, "dubious")
         return cls(
             embedding,
             propagation.label_distributions_,

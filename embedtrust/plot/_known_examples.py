@@ -6,7 +6,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
-from embedtrust._labels import is_labelled
+from embedtrust._labels import as_labels, is_labelled
 from embedtrust.plot._layout import LITERAL, swatch, wrap
 from embedtrust.plot._palette import INK
 
@@ -19,6 +19,7 @@ _OUTLINES = [(shape, color) for color in (INK, "#d62fb4") for shape in "os^Dvp<d
 
 def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Return each row's class number, -1 if it is unlabelled, and the sorted class names."""
+    labels = as_labels(labels)
     known = is_labelled(labels)
     codes = np.full(len(labels), -1)
     codes[known], classes = pd.factorize(labels[known], sort=True)

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from embedtrust._reliability import EmbeddingReliability
+from embedtrust._validation import check_same_order
 from embedtrust.plot._checks import check_fitted, check_flags, one_per_row
 from embedtrust.plot._known_examples import mark_known_examples
 from embedtrust.plot._layout import (
@@ -115,6 +116,7 @@ class ReliabilityDisplay:
         ReliabilityDisplay
         """
         check_fitted(reliability, EmbeddingReliability, "reliability")
+        check_same_order(reliability.row_names_, labels, "labels")
         return cls(
             reliability.embedding_,
             reliability.scores_,

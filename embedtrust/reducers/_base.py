@@ -12,9 +12,18 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags, check_scalar
 
-from embedtrust._numerics.distances import METRICS, Matrix, check_metric, dense, stays_sparse
+from embedtrust._numerics.distances import (
+    METRICS,
+    SHIFT_INVARIANT,
+    Matrix,
+    check_metric,
+    dense,
+    stays_sparse,
+)
 from embedtrust._numerics.neighbors import NeighborIndex
 from embedtrust._validation import check_features, check_varied, draw_seed
+
+_WIDEST_GAP = 3.0  # between one row's distance from the centre and the next, as a ratio
 
 
 class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -32,6 +41,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         The settings that `~embedtrust.model_selection.tune` tries when it is given no grid.
     accepts_sparse : bool
         Whether `embed` takes a CSR matrix too large to make dense.
+    linear : bool
+        Whether the map is a projection. Otherwise wild outliers are drawn in before `embed`.
     numba_kernel : str or None
         ``package.module.function`` of the last kernel that a first fit compiles, if any. Until it
         is found in numba's cache, one fit runs alone before workers start.
@@ -40,6 +51,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
     metrics: ClassVar[dict[str, str]] = {name: name for name in METRICS.values()}
     default_grid: ClassVar[dict[str, list[Any]]] = {}
     accepts_sparse: ClassVar[bool] = False
+    linear: ClassVar[bool] = False
     numba_kernel: ClassVar[str | None] = None
 
     n_components: int
@@ -78,7 +90,10 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
                 "first, for example with preprocessor=PCA(50)."
             )
         metric = check_metric(self.metric or "euclidean")
-        Y = self.embed(_rescaled(X, metric), self.metrics[metric], draw_seed(self.random_state))
+        X = _rescaled(X, metric)
+        if metric in SHIFT_INVARIANT and not (self.linear or sparse.issparse(X)):
+            _draw_in_outliers(X)
+        Y = self.embed(X, self.metrics[metric], draw_seed(self.random_state))
         self.embedding_ = np.array(Y, dtype=np.float64)
         self._n_features_out = self.embedding_.shape[1]
         return self
@@ -96,11 +111,24 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
 def _rescaled(X: Matrix, metric: str) -> Matrix:
     """Libraries work in float32 with fixed tolerances, which an offset or tiny units defeat."""
     X = sparse.csr_matrix(X, dtype=np.float64) if stays_sparse(X) else dense(X)
-    if not sparse.issparse(X) and metric in ("euclidean", "sqeuclidean", "cityblock", "chebyshev"):
+    if not sparse.issparse(X) and metric in SHIFT_INVARIANT:
         X = X - np.median(X[:: 1 + len(X) // 1000], axis=0)
     X = X / typical_size(X.data if sparse.issparse(X) else X)
     # Starting layouts come from PCA, which would see the lengths that cosine ignores.
     return normalize(X) if metric == "cosine" else X
+
+
+def _draw_in_outliers(X: np.ndarray) -> None:
+    """Narrow, in place, any wide empty shell around the outer quarter of the centred rows.
+
+    One wild row would otherwise set the starting layout and the libraries' tolerances for all.
+    The rows beyond a shell shrink towards the centre together, so they keep their neighbours.
+    """
+    radii = np.hypot.reduce(X, axis=1)
+    outer = np.argsort(radii)[3 * len(X) // 4 :]
+    outer = outer[radii[outer] > 0]
+    gaps = radii[outer[1:]] / radii[outer[:-1]]
+    X[outer[1:]] *= np.cumprod(np.minimum(1, _WIDEST_GAP / gaps))[:, None]
 
 
 def typical_size(values: np.ndarray) -> float:

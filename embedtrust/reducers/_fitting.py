@@ -1,6 +1,7 @@
 """Fit any reducer or preprocessor so that the result depends on its input and seed alone."""
 
 import random
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from embedtrust._numerics.distances import Matrix
 from embedtrust._validation import FEATURE_FORMAT
 from embedtrust.reducers._base import Reducer
-from embedtrust.reducers._pacmap import is_pacmap, rebuilt
+from embedtrust.reducers._pacmap import global_seed_kept, is_pacmap, rebuilt
 from embedtrust.reducers._registry import make_reducer
 
 # Two fits at once in one process would share PaCMAP's seed, and abort numba's default thread pool.
@@ -28,6 +29,10 @@ def resolve(reducer: Any) -> Any:
     """The estimator that the ``reducer`` parameter stands for."""
     if reducer is None or isinstance(reducer, str):
         return make_reducer("umap" if reducer is None else reducer)
+    if "openTSNE" in sys.modules and type(reducer) is sys.modules["openTSNE"].TSNE:
+        from openTSNE.sklearn import TSNE  # the same settings, and a fit_transform
+
+        return TSNE(**reducer.get_params(deep=False))
     if isinstance(reducer, type) or not hasattr(reducer, "fit_transform"):
         raise TypeError(
             f"reducer must be a name or an estimator with fit_transform; got {reducer!r}."
@@ -35,6 +40,7 @@ def resolve(reducer: Any) -> Any:
     return reducer
 
 
+@global_seed_kept()
 def configured(reducer: Any, metric: str) -> Any:
     """An unfitted copy whose adapters have inherited ``metric`` and passed their checks."""
     reducer = seeded(resolve(reducer), 0)
@@ -43,6 +49,19 @@ def configured(reducer: Any, metric: str) -> Any:
             part.metric = part.metric or metric
             part.check_settings()
     return reducer
+
+
+def check_takes_features(estimator: Any, X: Matrix) -> None:
+    """Raise if ``estimator`` would read ``X`` as distances or affinities between the rows."""
+    for name, value in _settings(estimator).items():
+        # After a step that computes distances from features, the setting is sound.
+        is_first = "__" not in name or X.shape[0] == X.shape[1]
+        if is_first and isinstance(value, str) and value.startswith("precomputed"):
+            raise ValueError(
+                f"With {name}={value!r}, X is a matrix between rows. A shuffled copy of that is "
+                "not the matrix of any data, so the null would be false. Pass the features as X, "
+                "and name their distance with metric=."
+            )
 
 
 def check_carries_no_data(estimator: Any, n_rows: int) -> None:
@@ -96,7 +115,8 @@ def _isolated(seed: int) -> Iterator[None]:
 
     Results can depend on the number of threads, which differs between a worker and its parent.
     """
-    with _ONE_FIT_AT_A_TIME, threadpool_limits(1), config_context(transform_output="default"):
+    plain_arrays = config_context(transform_output="default")
+    with _ONE_FIT_AT_A_TIME, global_seed_kept(), threadpool_limits(1), plain_arrays:
         n_threads = numba.get_num_threads()
         states = np.random.get_state(), random.getstate()  # noqa: NPY002
         numba.set_num_threads(1)

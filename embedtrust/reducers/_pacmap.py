@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -18,6 +20,17 @@ _PAIRS = ("pair_neighbors", "pair_MN", "pair_FP")
 def is_pacmap(reducer: Any) -> bool:
     """Whether this is an object of the pacmap package, without importing it."""
     return "pacmap" in sys.modules and isinstance(reducer, sys.modules["pacmap"].PaCMAP)
+
+
+@contextmanager
+def global_seed_kept() -> Iterator[None]:
+    """Put back the seed that PaCMAP keeps in a global, which the user's own object relies on."""
+    seed = getattr(sys.modules.get("pacmap.pacmap"), "_RANDOM_STATE", None)
+    try:
+        yield
+    finally:
+        if "pacmap.pacmap" in sys.modules:
+            vars(sys.modules["pacmap.pacmap"])["_RANDOM_STATE"] = seed
 
 
 def rebuilt(kind: type, settings: dict[str, Any], seed: int) -> Any:
@@ -52,7 +65,7 @@ class PaCMAP(Reducer):
 
     def __init__(
         self,
-        n_neighbors: int = 10,
+        n_neighbors: int | None = 10,
         *,
         n_components: int = 2,
         metric: str | None = None,
@@ -75,15 +88,19 @@ class PaCMAP(Reducer):
 
     def check_settings(self) -> None:
         super().check_settings()
-        check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
+        if self.n_neighbors is not None:  # None is PaCMAP's own rule, which grows with the rows
+            check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
 
     def embed(self, X: Matrix, metric: str, seed: int) -> np.ndarray:
         import pacmap
 
         settings = self.get_params()
         del settings["metric"]
+        settings["distance"] = metric
         # With more pairs a row than there are rows, PaCMAP would lower this with a logged warning.
         room = int((len(X) - 2) / (1 + self.MN_ratio + self.FP_ratio))
-        settings.update(distance=metric, n_neighbors=max(1, min(self.n_neighbors, room)))
-        with one_openmp_thread():  # a seeded fit sets that itself, and never sets it back
+        if (self.n_neighbors or 10) > room:
+            settings["n_neighbors"] = max(1, room)
+        # A seeded fit puts faiss on one thread itself, and never sets it back.
+        with one_openmp_thread(), global_seed_kept():
             return rebuilt(pacmap.PaCMAP, settings, seed).fit_transform(X, save_pairs=False)

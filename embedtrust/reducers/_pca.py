@@ -21,7 +21,7 @@ class PCA(Reducer):
 
     metrics: ClassVar[dict[str, str]] = {"euclidean": "euclidean", "sqeuclidean": "euclidean"}
     default_grid: ClassVar[dict[str, list[Any]]] = {"whiten": [False, True]}
-    accepts_sparse = True
+    accepts_sparse = linear = True
 
     def __init__(
         self,

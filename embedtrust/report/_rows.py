@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from embedtrust._propagation import PriorWeightedLabelPropagation
 from embedtrust._reliability import EmbeddingReliability
+from embedtrust._validation import check_ids, check_same_order, row_names
 from embedtrust.plot._checks import as_coordinates, one_per_row
 from embedtrust.plot._known_examples import encode_classes
 
@@ -47,6 +48,14 @@ def collect_rows(
         )
     if X_new is None and (new_ids is not None or X_new_propagation is not None):
         raise ValueError("new_ids and X_new_propagation describe X_new, which was not given.")
+
+    check_ids(reliability.row_names_, ids)
+    check_ids(row_names(X_new), new_ids)
+    check_same_order(reliability.row_names_, labels, "labels")
+    check_same_order(reliability.row_names_, groups, "groups")
+    check_same_order(row_names(X_new), X_new_propagation, "X_new_propagation")
+    if propagation is not None:
+        check_same_order(reliability.row_names_, propagation, "the propagation's X")
 
     table = _fitted_table(reliability, ids, labels, groups)
     coordinates, neighbors = as_coordinates(reliability.embedding_), reliability.neighbors_
