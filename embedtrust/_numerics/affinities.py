@@ -6,6 +6,8 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
+from embedtrust._numerics.distances import dense
+
 _DECAY = 3.0
 _ROUNDING = 1e-10
 
@@ -24,12 +26,14 @@ def fingerprints(X: NDArray | sparse.csr_array) -> NDArray[np.uint64]:
 def content_order(X: NDArray | sparse.csr_array) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Return the first of each set of equal rows, and each row's position among those.
 
-    They are sorted along a fixed direction, so neither their order in `X` nor its units matter.
+    Their order is scrambled, but follows from their values: neither their order in `X` nor its
+    units matter, and no direction in the data comes first.
     """
     _, firsts, kinds = np.unique(fingerprints(X), return_index=True, return_inverse=True)
-    direction = np.random.default_rng(0).normal(size=X.shape[1])
+    low, high = dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
+    direction = np.random.default_rng(0).normal(size=len(low)) / np.where(high > low, high - low, 1)
     along = X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)
-    order = np.argsort(along[firsts], kind="stable")
+    order = np.argsort(np.sin(1000 * (along[firsts] - low @ direction)), kind="stable")
     return firsts[order], np.argsort(order)[kinds]
 
 
