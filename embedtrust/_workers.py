@@ -1,11 +1,18 @@
 """Run fits in worker processes, on whichever joblib backend is active, with a progress bar."""
 
+import os
+import signal
+import sys
+import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from multiprocessing import Pipe, resource_tracker
 from typing import Any, Self
 
 from joblib import Parallel, delayed, effective_n_jobs
-from joblib.parallel import get_active_backend
+from joblib.parallel import LokyBackend, get_active_backend
 
 from embedtrust._numerics.scored_map import compile_kernels
 
@@ -49,16 +56,19 @@ class Workers:
             # joblib would send it anew for each batch of tasks.
             (self._shared,) = self._client.scatter([self._data], broadcast=True, hash=False)
         compile_kernels()
-        results = Parallel(self._n_jobs, return_as="generator", batch_size=1)(
-            delayed(function)(self._shared, *arguments) for function, *arguments in tasks
-        )
+        parallel = Parallel(self._n_jobs, return_as="generator", batch_size=1, **_worker_setup())
+        calls = (delayed(function)(self._shared, *arguments) for function, *arguments in tasks)
+        results = None
         try:
+            with _ctrl_c_held_back():
+                results = parallel(calls)
             with warnings.catch_warnings():
                 # joblib replaces a worker that has grown, as by importing PyTorch. No task is lost.
                 warnings.filterwarnings("ignore", "A worker stopped while some jobs")
                 return [self._counted(result) for result in results]
         except BaseException as error:
-            results.throw(error)  # has joblib end its workers, if Ctrl-C came between results
+            if results is not None:
+                results.throw(error)  # has joblib end its workers, if Ctrl-C came between results
             raise
 
     def _counted(self, result: Any) -> Any:
@@ -68,11 +78,57 @@ class Workers:
         return result
 
 
-def stand_by() -> None:
-    """A first task for a new worker, which has to import the numerical libraries to run it.
+def _worker_setup() -> dict[str, Any]:
+    """Settings for the processes that joblib starts here. A cluster's workers are not ours."""
+    backend = get_active_backend()[0]
+    if not isinstance(backend, LokyBackend):
+        return {}
+    # Ours would displace an initializer from the user's parallel_config, so it calls theirs.
+    theirs = backend.backend_kwargs.get("initializer"), backend.backend_kwargs.get("initargs", ())
+    return {"initializer": _start_worker, "initargs": (_lifeline()[0], *theirs)}
 
-    joblib takes a worker's size after its first task as normal, and restarts one that outgrows it.
+
+@cache
+def _lifeline() -> tuple[Any, Any]:
+    """The two ends of a pipe that closes when this process ends, however it ends.
+
+    There is only one, because joblib keeps its workers only while their settings stay the same.
     """
+    reader, writer = Pipe(duplex=False)
+    if sys.platform != "win32":
+        # A fork must not hold it open, and needs one of its own.
+        os.register_at_fork(after_in_child=writer.close)
+        os.register_at_fork(after_in_child=_lifeline.cache_clear)
+    return reader, writer
+
+
+def _start_worker(lifeline: Any, initializer: Callable[..., Any] | None, initargs: Any) -> None:
+    """Have a worker end with its parent, and leave Ctrl-C to the parent, which ends it quietly."""
+
+    def end_with_parent() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    if initializer is not None:
+        initializer(*initargs)
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """Block Ctrl-C, which new workers inherit: they import for seconds before `_start_worker`."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # started with the first worker, it would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _progress_bar(title: str) -> Any:

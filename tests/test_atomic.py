@@ -1,55 +1,66 @@
 """Output appears whole or not at all."""
 
+import itertools
 import signal
 import subprocess
 import sys
 
 import pytest
 
-from embedtrust._atomic import atomic_file, atomic_folder, check_folder
+from embedtrust._atomic import atomic_file, move_all
+from embedtrust.cli._folder import OutputFolder
 
-EARLIER = {"results.csv": "old", "figure.png": "old", "stale.csv": "old", "mine.txt": "mine"}
-LATER = {"results.csv": "new", "figure.png": "new", "mine.txt": "mine"}
+RECORD = "embedtrust_run.json"
+NAMES = ["results.csv", "classes.png"]
 
-# Stops itself just before its n-th rename; n = 0 is in the middle of writing.
-INTERRUPTED_WRITER = """
-import os, signal, sys
+# Stops itself just before its n-th move; n = 0 is in the middle of writing.
+WRITER = """
+import signal, sys
 from pathlib import Path
-from embedtrust._atomic import atomic_folder
+from embedtrust.cli._folder import OutputFolder
+from embedtrust.cli._record import write_record
 
-folder, left, stop = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+path, command, text, left, stop, *names = sys.argv[1:]
+left, stop = int(left), int(stop)
 
 def count_down(event, args):
     global left
-    if event == "os.rename":
+    if event == "os.rename" and args[0] != args[1]:
         left -= 1
         if left == 0:
             signal.raise_signal(stop)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.addaudithook(count_down)
-with atomic_folder(folder, stale=["stale.csv"], last="results.csv") as draft:
-    (draft / "results.csv").write_text("new")
-    if left == 0:
-        signal.raise_signal(stop)
-    (draft / "figure.png").write_text("new")
+folder = OutputFolder(Path(path), command, [], print)
+with folder.claimed(names) as drafts:
+    for name in names:
+        (drafts / name).write_text(text)
+        if left == 0:
+            signal.raise_signal(stop)
+    write_record(drafts, {"command": f"embedtrust {command}"})
+    folder.publish(drafts)
 """
+
+
+def write(folder, command, text, step=-1, stop=0):
+    words = [folder, command, text, str(step), str(int(stop)), *NAMES]
+    return subprocess.run([sys.executable, "-c", WRITER, *words], capture_output=True).returncode
 
 
 def contents(folder):
     return {path.name: path.read_text() for path in folder.iterdir() if path.is_file()}
 
 
+def results(folder):
+    return {name: text for name, text in contents(folder).items() if name in NAMES}
+
+
 @pytest.fixture
 def folder(tmp_path):
-    for name, text in EARLIER.items():
-        (tmp_path / name).write_text(text)
+    assert write(tmp_path, "audit", "old") == 0
+    (tmp_path / "mine.txt").write_text("mine")
     return tmp_path
-
-
-def write(folder, step, stop):
-    command = [sys.executable, "-c", INTERRUPTED_WRITER, folder, str(step), str(int(stop))]
-    return subprocess.run(command, capture_output=True).returncode
 
 
 def test_a_file_is_replaced_only_on_success(folder):
@@ -58,49 +69,66 @@ def test_a_file_is_replaced_only_on_success(folder):
             draft.write_text("half")
             raise RuntimeError
 
+    before = contents(folder)
     with pytest.raises(RuntimeError):
         fail()
-    assert contents(folder) == EARLIER
+    assert contents(folder) == before
     with atomic_file(folder / "results.csv") as draft:
         draft.write_text("new")
-    assert contents(folder) == EARLIER | {"results.csv": "new"}
-    assert len(list(folder.iterdir())) == len(EARLIER)
+    assert contents(folder) == before | {"results.csv": "new"}
+    assert len(list(folder.iterdir())) == len(before)
 
 
-def test_stale_files_go_and_the_users_stay(folder):
-    with atomic_folder(folder, stale=["stale.csv"], last="results.csv") as draft:
-        (draft / "results.csv").write_text("new")
-        (draft / "figure.png").write_text("new")
-    assert contents(folder) == LATER
+def test_a_move_overwrites_nothing_and_is_undone(folder):
+    before = contents(folder)
+    with pytest.raises(FileExistsError):
+        move_all([(folder / "classes.png", folder / "a"), (folder / RECORD, folder / "mine.txt")])
+    assert contents(folder) == before
 
 
-@pytest.mark.parametrize("step", range(6))
-def test_ctrl_c_at_any_step_restores_the_earlier_run(folder, step):
-    assert write(folder, step, signal.SIGINT) != 0
-    assert contents(folder) == EARLIER
-    assert len(list(folder.iterdir())) == len(EARLIER)
+@pytest.mark.parametrize("command", ["audit", "classify"])
+def test_ctrl_c_at_any_step_restores_the_earlier_run(folder, command):
+    before = contents(folder)
+    for step in itertools.count():
+        if write(folder, command, "new", step, signal.SIGINT) == 0:
+            break
+        assert contents(folder) == before
+        assert len(list(folder.iterdir())) == len(before)
+    assert step == 8
 
 
-@pytest.mark.parametrize("step", range(6))
-def test_a_kill_at_any_step_never_mixes_runs(folder, step):
-    assert write(folder, step, signal.SIGKILL) == -signal.SIGKILL
-    left = contents(folder)
-    assert not {"old", "new"} <= set(left.values())
-    assert "results.csv" not in left or left == EARLIER
+@pytest.mark.parametrize("step", range(8))
+def test_a_kill_at_any_step_mixes_no_runs_and_loses_no_result(folder, step):
+    before = contents(folder)
+    assert write(folder, "classify", "new", step, signal.SIGKILL) == -signal.SIGKILL
+    left = results(folder)
+    assert len(set(left.values())) <= 1
+    assert "results.csv" not in left or set(left) == set(NAMES)
 
-    assert write(folder, -1, signal.SIGKILL) == 0
-    assert contents(folder) == LATER
-    assert len(list(folder.iterdir())) == len(LATER)
+    assert write(folder, "classify", "again") == 0
+    assert results(folder) == dict.fromkeys(NAMES, "again")
+    assert contents(folder / "earlier-1-audit") | {"mine.txt": "mine"} == before
+    assert {path.name for path in folder.iterdir()} == {*before, "earlier-1-audit"}
+
+
+def test_a_file_saved_after_a_kill_is_not_overwritten_by_the_recovery(folder):
+    assert write(folder, "audit", "new", 2, signal.SIGKILL) == -signal.SIGKILL
+    (folder / "results.csv").write_text("mine")
+    assert write(folder, "audit", "new") == 1
+    assert sorted(path.read_text() for path in folder.rglob("results.csv")) == ["mine", "old"]
 
 
 def test_an_input_is_protected_under_another_name(folder):
     (folder / "link.csv").symlink_to(folder / "results.csv")
-    with pytest.raises(ValueError, match="is an input"):
-        check_folder(folder, ["results.csv"], [folder / "link.csv"])
+    output = OutputFolder(folder, "audit", [folder / "link.csv"], print)
+    with pytest.raises(ValueError, match="is an input"), output.claimed(NAMES):
+        pass
 
 
-def test_a_folder_that_cannot_be_made_is_refused_and_a_good_one_is_not_made_yet(folder):
-    with pytest.raises(ValueError, match="Cannot write to the folder"):
-        check_folder(folder / "mine.txt" / "out", ["results.csv"], [])
-    check_folder(folder / "a" / "b", ["results.csv"], [])
+def test_a_folder_that_cannot_be_made_is_refused_and_an_unused_one_is_not_left(folder):
+    output = OutputFolder(folder / "mine.txt" / "out", "audit", [], print)
+    with pytest.raises(ValueError, match="Cannot write to the folder"), output.claimed(NAMES):
+        pass
+    with OutputFolder(folder / "a" / "b", "audit", [], print).claimed(NAMES):
+        pass
     assert not (folder / "a").exists()

@@ -13,6 +13,7 @@ from embedtrust import EmbeddingReliability, PriorWeightedLabelPropagation, reli
 from embedtrust.cli import main
 from embedtrust.cli._options import build_parser, parse_options
 from embedtrust.cli._outputs import planned_files
+from embedtrust.cli._record import write_record
 from embedtrust.datasets import make_grb_like
 
 PRIORS = {"MS": 60, "NSM": 19, "MGF": 1, "LM": 20}
@@ -166,16 +167,6 @@ def test_tune_scores_an_existing_map_as_the_baseline(capsys):
     assert "Best settings: whiten=" in capsys.readouterr().out
 
 
-def test_a_later_run_leaves_no_file_of_the_earlier_one():
-    run(f"classify t.csv {LABELS}")
-    Path("out/groups.csv").write_text("the user's own")
-    run("audit t.csv")
-    assert set(written()) == {
-        *("results.csv", "summary.csv", "reliability.svg", "report.html", "embedtrust_run.json"),
-        "groups.csv",
-    }
-
-
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -202,6 +193,7 @@ def test_a_later_run_leaves_no_file_of_the_earlier_one():
 def test_bad_input_gets_one_message_and_changes_nothing(capsys, line, message):
     Path("out").mkdir()
     TABLE.to_csv("out/results.csv")
+    write_record(Path("out"), {"command": "embedtrust audit"})
     Path("few.csv").write_text("name,z1,progenitor\nother,0.5,MS\n")
     before = written()
     assert main(arguments(line)) == 1

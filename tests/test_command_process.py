@@ -1,18 +1,25 @@
 """The command as a process: what it imports, how it stops, and its work on a cluster."""
 
+import ctypes
+import json
 import os
 import signal
 import subprocess
 import sys
 import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numba
 import pandas as pd
 import psutil
 import pytest
 from distributed import Client, LocalCluster
+from numba.core import event
 
-from embedtrust.cli import _screen, main
+from embedtrust import EmbedTrustWarning
+from embedtrust.cli import _commands, _screen, main
 from embedtrust.datasets import make_grb_like
 
 COMMAND = [sys.executable, "-m", "embedtrust"]
@@ -63,6 +70,99 @@ def test_an_interrupted_run_leaves_no_worker_and_no_output(tmp_path, audit, send
     alive = psutil.wait_procs(children, timeout=1)[1]
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
     assert not (tmp_path / "out").exists()
+
+
+@pytest.fixture
+def ctrl_c_is_heard():
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.signal(signal.SIGINT, previous) is signal.default_int_handler
+
+
+def while_compiling(stop):
+    """Signal from a callback of C code, as LLVM's are, where Python drops any exception."""
+
+    class Signaller(event.Listener):
+        def on_start(self, _):
+            ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(stop))()
+
+        def on_end(self, _):
+            pass
+
+    with event.install_listener("numba:compile", Signaller()):
+        numba.njit(lambda: 1)()
+
+
+def swallowed(stop):
+    with suppress(BaseException):
+        signal.raise_signal(stop)
+
+
+def swallowed_before_long_work(stop):
+    swallowed(stop)
+    time.sleep(120)
+    raise SystemExit("The work went on.")
+
+
+def disguised(stop):
+    swallowed(stop)
+    raise RuntimeError("no compiled object yet")
+
+
+@pytest.mark.usefixtures("ctrl_c_is_heard")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("how", [while_compiling, swallowed, swallowed_before_long_work, disguised])
+def test_a_signal_stops_the_run_wherever_it_lands(tmp_path, audit, monkeypatch, capsys, how, stop):
+    # In the last step, so that nothing but the interrupt stands between the run and its output.
+    monkeypatch.setattr(_commands, "write_outputs", lambda drafts, *_: finish(drafts))
+
+    def finish(drafts):
+        (drafts / "results.csv").touch()
+        how(stop)
+
+    quick = ["--permutations", "0", "--jobs", "1", "--quiet", "--out", str(tmp_path / "out")]
+    assert main([*audit, *quick]) == 130
+    assert capsys.readouterr().err.endswith("embedtrust: interrupted.\n")
+    assert not (tmp_path / "out").exists()
+
+
+def test_code_that_swallows_every_interrupt_is_stopped_too():
+    code = """
+import signal, sys, time
+from embedtrust.cli import _interrupts, _reducers, main
+
+def stubborn():
+    while True:
+        try:
+            signal.raise_signal(signal.SIGINT)
+            time.sleep(1)
+        except BaseException:
+            pass
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+_interrupts._GRACE_SECONDS, _reducers.list_reducers = 0.5, stubborn
+sys.exit(main())
+"""
+    command = [sys.executable, "-c", code, "reducers"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr.strip()) == (130, "embedtrust: interrupted.")
+
+
+def test_main_works_from_threads_and_each_run_keeps_its_own_notes(tmp_path, audit, monkeypatch):
+    analyse = _commands.analyse
+
+    def warn_and_analyse(options, study):
+        analysis = analyse(options, study)
+        warnings.warn(options.out.name, EmbedTrustWarning, stacklevel=1)
+        return analysis
+
+    monkeypatch.setattr(_commands, "analyse", warn_and_analyse)
+    audit += ["--permutations", "2", "--jobs", "2", "--quiet", "--out"]
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(main, [[*audit, str(tmp_path / name)] for name in "ab"])) == [0, 0]
+    for name in "ab":
+        notes = json.loads((tmp_path / name / "embedtrust_run.json").read_text())["notes"]
+        assert [note for note in notes if note in ("a", "b")] == [name]
 
 
 def test_a_cluster_does_the_shuffles_and_gives_the_same_result(tmp_path, audit):

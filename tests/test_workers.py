@@ -1,7 +1,9 @@
+import os
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import joblib
 import numpy as np
@@ -12,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from toy_reducers import FailsOnThirdFit, Projection
 
 from embedtrust import EmbeddingReliability
+from embedtrust._workers import Workers
 from embedtrust.model_selection import tune
 
 
@@ -103,3 +106,46 @@ EmbeddingReliability(Projection(folder={str(tmp_path)!r}), n_permutations=50_000
     assert len(children) >= 2
     alive = psutil.wait_procs(children, timeout=3)[1]
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_workers_end_when_their_parent_is_killed(tmp_path):
+    code = f"""
+import numpy as np
+from embedtrust import EmbeddingReliability
+from toy_reducers import Projection
+X = np.random.default_rng(0).normal(size=(1500, 3))
+EmbeddingReliability(Projection(folder={str(tmp_path)!r}), n_permutations=50_000, n_jobs=2).fit(X)
+"""
+    command = [sys.executable, "-c", f"import sys; sys.path[:0] = {sys.path!r}\n{code}"]
+    with psutil.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while len(list(tmp_path.iterdir())) < 4 and process.poll() is None:
+            time.sleep(0.05)
+        children = process.children(recursive=True)
+        process.kill()
+    assert len(children) >= 2
+    # Left to themselves, idle workers would wait for five minutes.
+    deadline = time.monotonic() + 120
+    while (alive := list(filter(is_alive, children))) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    for child in alive:
+        child.kill()
+    assert alive == []
+
+
+def test_workers_are_reused_and_run_the_users_initializer():
+    def mark(value):
+        os.environ["MARK"] = value
+
+    def identify(_):
+        return os.getpid(), os.environ["MARK"]
+
+    with joblib.parallel_config(backend="loky", initializer=mark, initargs=("theirs",)):
+        seen = {found for _ in range(3) for found in Workers(0, 2, 0, "").run([(identify,)] * 4)}
+    assert len(seen) <= 2
+    assert {value for _, value in seen} == {"theirs"}

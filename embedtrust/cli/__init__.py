@@ -5,10 +5,10 @@ errors come at once.
 """
 
 import io
-import signal
 import sys
 from collections.abc import Sequence
 
+from embedtrust.cli._interrupts import INTERRUPTED, interruptible, report_interrupt
 from embedtrust.cli._options import parse_options
 
 __all__ = ["main"]
@@ -20,27 +20,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # An id that the terminal cannot show must not cost the user a finished run.
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
-    # A batch system stops a job with SIGTERM. Treated as Ctrl-C, it takes the workers along.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        if options.command == "reducers":
-            from embedtrust.cli._reducers import list_reducers
+        with interruptible(own_process=argv is None) as stop_if_interrupted:
+            if options.command == "reducers":
+                from embedtrust.cli._reducers import list_reducers
 
-            list_reducers()
-        else:
-            from embedtrust.cli._commands import run_command
+                list_reducers()
+            else:
+                from embedtrust.cli._commands import run_command
 
-            run_command(options)
+                run_command(options, stop_if_interrupted)
     except KeyboardInterrupt:
-        print("\nembedtrust: interrupted.", file=sys.stderr)
-        return 128 + signal.SIGINT
+        report_interrupt()
+        return INTERRUPTED
     except Exception as error:
         if options.traceback:
             raise
         print(f"embedtrust: error: {_describe(error)}", file=sys.stderr)
         return 1
-    finally:
-        signal.signal(signal.SIGTERM, previous)
     return 0
 
 

@@ -1,53 +1,40 @@
 """The steps of a command, in order. Whatever can fail quickly comes before the long work."""
 
-import signal
+import threading
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 
 import joblib
 
-from embedtrust._workers import stand_by
 from embedtrust.cli._analysis import analyse
-from embedtrust.cli._inputs import load_study, simulate_study
-from embedtrust.cli._outputs import check_outputs, planned_files, write_outputs
+from embedtrust.cli._folder import OutputFolder
+from embedtrust.cli._inputs import input_paths, load_study, simulate_study
+from embedtrust.cli._outputs import planned_files, write_outputs
 from embedtrust.cli._results import result_tables
 from embedtrust.cli._screen import Screen
 from embedtrust.cli._summary import summarise
 
 _CONNECT_SECONDS = 10
+# Threads take turns: they share the warnings that become a run's notes, and pyplot's figures.
+_TURN = threading.RLock()
 
 
-def run_command(options: Namespace) -> None:
+def run_command(options: Namespace, stop_if_interrupted: Callable[[], None]) -> None:
     """Do what demo, run, audit, classify or tune asks for."""
-    screen = Screen()
-    with screen.watching():
-        check_outputs(options)
+    screen, names = Screen(), planned_files(options)
+    folder = OutputFolder(options.out, options.command, input_paths(options), screen.say)
+    with folder.claimed(names) as drafts, _TURN, screen.watching():
         study = (simulate_study if options.command == "demo" else load_study)(options, screen)
-        if options.flags and not options.scheduler:
-            _start_workers(options.jobs)
         with _cluster(options.scheduler):
             analysis = analyse(options, study)
         tables = result_tables(options, study, analysis)
-        write_outputs(options, study, analysis, tables, screen.notes)
+        write_outputs(drafts, options, study, analysis, tables, screen.notes)
+        stop_if_interrupted()
+        folder.publish(drafts)
     screen.say(f"\n{summarise(options, analysis, tables)}\n")
-    screen.say(f"Wrote to {options.out}: {', '.join(planned_files(options))}")
-
-
-def _start_workers(n_jobs: int) -> None:
-    """Start the processes that joblib will reuse, deaf to Ctrl-C.
-
-    A terminal sends Ctrl-C to all of them, and each would print a traceback. They inherit the
-    setting that they start under; joblib ends them when this process is interrupted.
-    """
-    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        tasks = [joblib.delayed(stand_by)()] * joblib.effective_n_jobs(n_jobs)
-        started = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)(tasks)
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    list(started)
+    screen.say(f"Wrote to {options.out}: {', '.join(names)}")
 
 
 @contextmanager

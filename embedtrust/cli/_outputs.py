@@ -1,6 +1,5 @@
-"""The output folder: which files a command writes, and writing them all or none."""
+"""Which files a command writes, and what goes in them."""
 
-import json
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,17 +9,12 @@ import matplotlib
 import pandas as pd
 from matplotlib import pyplot as plt
 
-from embedtrust import __version__
-from embedtrust._atomic import atomic_folder, check_folder
 from embedtrust.cli._analysis import Analysis
-from embedtrust.cli._inputs import input_paths
+from embedtrust.cli._record import RECORD, write_record
 from embedtrust.cli._study import Study
 from embedtrust.plot import ClassProbabilityDisplay, ReliabilityDisplay, TuningDisplay
 from embedtrust.report import write_report
 from embedtrust.tables import some, write_csv
-
-# Lists a run's files, so that the next run removes those and nothing of the user's.
-_RECORD = "embedtrust_run.json"
 
 
 def planned_files(options: Namespace) -> list[str]:
@@ -35,49 +29,33 @@ def planned_files(options: Namespace) -> list[str]:
         "classes.csv classes.{}": classifies,
         "held_out.csv confusion.csv": classifies and not options.no_held_out,
         "prior_shares.csv prior_rows.csv": classifies and options.prior_range,
-        _RECORD: True,
+        RECORD: True,
     }
     names = [name for group, wanted in written.items() if wanted for name in group.split()]
     return list(dict.fromkeys(name.format(suffix) for name in names for suffix in options.format))
 
 
-def _earlier_files(folder: Path) -> list[str]:
-    try:
-        listed = json.loads((folder / _RECORD).read_text(encoding="utf-8"))["files"]
-        return [path.name for path in folder.iterdir() if path.name in listed]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
-
-
-def check_outputs(options: Namespace) -> None:
-    """Raise if the results could not be written, or would replace an input."""
-    names = planned_files(options) + _earlier_files(options.out)
-    check_folder(options.out, names, input_paths(options))
-
-
 def write_outputs(
+    folder: Path,
     options: Namespace,
     study: Study,
     analysis: Analysis,
     tables: dict[str, pd.DataFrame],
     notes: list[str],
 ) -> None:
-    """Replace the earlier run's files with this one's."""
+    """Write the run's files to the empty `folder`."""
     settings = {"command": options.command_line, "seed": options.seed, "features": study.features}
-    stale = _earlier_files(options.out)
-    with atomic_folder(options.out, stale=stale, last="results.csv") as folder:
-        for name, table in tables.items():
-            write_csv(table, folder / name)
-        # Journals refuse the Type 3 fonts that matplotlib embeds by default.
-        with matplotlib.rc_context({"pdf.fonttype": 42}):
-            for name, display in _displays(options, study, analysis):
-                for suffix in options.format:
-                    display.figure_.savefig(folder / f"{name}.{suffix}", dpi=300)
-                plt.close(display.figure_)
-        _write_report(folder / "report.html", study, analysis, settings, notes)
-        files = sorted([*(path.name for path in folder.iterdir()), _RECORD])
-        record = {"version": __version__, **settings, "notes": notes, "files": files}
-        (folder / _RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    folder.mkdir(parents=True, exist_ok=True)  # the user may have tidied up during the long work
+    for name, table in tables.items():
+        write_csv(table, folder / name)
+    # Journals refuse the Type 3 fonts that matplotlib embeds by default.
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        for name, display in _displays(options, study, analysis):
+            for suffix in options.format:
+                display.figure_.savefig(folder / f"{name}.{suffix}", dpi=300)
+            plt.close(display.figure_)
+    _write_report(folder / "report.html", study, analysis, settings, notes)
+    write_record(folder, settings | {"notes": notes})
 
 
 def _displays(options: Namespace, study: Study, analysis: Analysis) -> Iterator[tuple[str, Any]]:
