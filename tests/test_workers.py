@@ -149,3 +149,23 @@ def test_workers_are_reused_and_run_the_users_initializer():
         seen = {found for _ in range(3) for found in Workers(0, 2, 0, "").run([(identify,)] * 4)}
     assert len(seen) <= 2
     assert {value for _, value in seen} == {"theirs"}
+
+
+def test_workers_are_deaf_to_ctrl_c_from_their_first_moment():
+    code = """
+import signal
+from embedtrust._workers import Workers
+signal.signal(signal.SIGINT, signal.default_int_handler)
+assert Workers(-1, 2, 0, "").run([(abs,)] * 4) == [1] * 4
+"""
+    signalled = set()
+    with psutil.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                for child in process.children():
+                    if child not in signalled and "popen_loky" in " ".join(child.cmdline()):
+                        child.send_signal(signal.SIGINT)
+                        signalled.add(child)
+            time.sleep(0.01)
+        assert (process.returncode, process.stderr.read()) == (0, "")
+    assert signalled
