@@ -57,7 +57,7 @@ class Workers:
             (self._shared,) = self._client.scatter([self._data], broadcast=True, hash=False)
         compile_kernels()
         parallel = Parallel(self._n_jobs, return_as="generator", batch_size=1, **_worker_setup())
-        calls = (delayed(function)(self._shared, *arguments) for function, *arguments in tasks)
+        calls = (delayed(_call)(self._shared, *task) for task in tasks)
         results = None
         try:
             with _ctrl_c_held_back():
@@ -76,6 +76,12 @@ class Workers:
             self._bar.total = max(self._bar.total, self._bar.n + 1)
             self._bar.update()
         return result
+
+
+def _call(data: Any, function: Callable[..., Any], *arguments: Any) -> Any:
+    # Once a cluster is down to one worker, joblib runs tasks here, where Dask fetches no data.
+    dask = sys.modules.get("distributed")
+    return function(data.result() if dask and isinstance(data, dask.Future) else data, *arguments)
 
 
 def _worker_setup() -> dict[str, Any]:

@@ -63,7 +63,7 @@ def test_a_failed_refit_keeps_the_earlier_result_whole(blobs, tmp_path):
 
 
 def test_progress_counts_fits_and_estimates_the_time_left(blobs, capsys):
-    EmbeddingReliability("pca", n_permutations=3, verbose=1).fit(blobs)
+    EmbeddingReliability("pca", permute="columns", n_permutations=3, verbose=1).fit(blobs)
     assert "4/4 fits" in (shown := capsys.readouterr().err)
     assert "left" in shown
 
@@ -169,3 +169,21 @@ assert Workers(-1, 2, 0, "").run([(abs,)] * 4) == [1] * 4
             time.sleep(0.01)
         assert (process.returncode, process.stderr.read()) == (0, "")
     assert signalled
+
+
+def test_work_goes_on_when_a_cluster_shrinks_to_one_worker():
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, processes=False, protocol="tcp", **options
+        ) as cluster,
+        Client(cluster) as client,
+        joblib.parallel_config(backend="dask"),
+        Workers(np.arange(4), None, 0, "") as workers,
+    ):
+        assert workers.run([(np.sum,)] * 2) == [6, 6]
+        client.retire_workers(n=1, close_workers=True)
+        assert joblib.effective_n_jobs(-1) == 1
+        assert workers.run([(np.sum,)] * 2) == [6, 6]
