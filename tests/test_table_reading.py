@@ -84,6 +84,16 @@ FORMS = {
     "case and spaces": lines(" Name ,T90, Fluence,KIND ", *ROWS),
     "typographic minus": CSV.replace("-5.5", "\u22125.5"),
     "Fortran exponent": CSV.replace("e-07", "D-07"),
+    "spaces": CSV.replace(",\n", ',""\n').replace(",", " "),
+    "aligned with spaces and tabs": CSV.replace(",", "  \t ").replace("\n", "\n ").expandtabs(3),
+    "spaces under a comment": "# name of each burst\n" + CSV.replace(",", " "),
+    "rows that end before their label": CSV.replace(",\n", "\n"),
+    "units": lines(HEADER, ",s,erg/cm2,", *ROWS),
+    "units and a rule": lines(HEADER, "-,s,erg,-", "---,---,---,---", *ROWS),
+    "groups above the names": "Burst,Values,,\n" + CSV,
+    "comment among the rows": lines(HEADER, *ROWS[:2], "# second night", *ROWS[2:]),
+    "summary set apart": CSV + "\nMean,1.5,2.5,\nSD,1,2,\nCV,3,4,\n",
+    "code fence": f"```csv\n{CSV}```\n",
     "thousands": CSV.replace("1259.5", '"1,259.5"'),
 }
 
@@ -125,7 +135,7 @@ def test_a_large_file_is_read_as_a_small_one_is(tmp_path, before, within, after)
     assert list(table.numbers("u")) == [1.5] * 8200
 
 
-@pytest.mark.parametrize("last", ["b9,,", "b9,1.5", "b9", "b9,null,null", "NaN,NaN,NaN"])
+@pytest.mark.parametrize("last", ["b9,,", "b9,null,null", "NaN,NaN,NaN"])
 def test_a_faulty_last_row_is_not_taken_for_a_footer(tmp_path, last):
     table = read_table(save(tmp_path, lines("name,u,v", "b1,1.5,2", "b2,2.5,7", last)))
     with pytest.raises(ValueError, match="column 'v', row 3: the value is missing"):
@@ -152,6 +162,52 @@ def test_a_doubtful_comma_is_the_users_to_settle(tmp_path, mark, expected):
 def test_a_point_before_an_exponent_never_separates_thousands(tmp_path):
     table = read_table(save(tmp_path, "a;b\n1,5;6.333e-06\n2,25;0,5\n3,5;1.234,5\n"))
     np.testing.assert_array_equal(table.numbers("b"), [6.333e-06, 0.5, 1234.5])
+
+
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_doubtful_point_is_the_users_to_settle(tmp_path, separator):
+    path = save(tmp_path, "a;b\n4.984;700\n908;3\n".replace(";", separator))
+    with pytest.raises(ValueError, match=r"column 'a', row 1: '4.984'.*--decimal"):
+        features(read_table(path))
+    assert list(read_table(path, Dialect(decimal=",")).numbers("a")) == [4984, 908]
+    assert list(read_table(path, Dialect(decimal=".")).numbers("a")) == [4.984, 908]
+    proven = save(tmp_path, "a;b\n4.984;0.7\n908;3\n".replace(";", separator))
+    assert list(read_table(proven).numbers("a")) == [4.984, 908]
+
+
+def test_a_workbooks_own_numbers_have_no_decimal_mark(tmp_path):
+    pd.DataFrame({"a": [1.134, 908, "1.134", "2,5"], "b": 7}).to_excel(tmp_path / "t.xlsx")
+    table = read_table(tmp_path / "t.xlsx", Dialect(decimal=","))
+    assert list(table.numbers("a")) == [1.134, 908, 1134, 2.5]
+
+
+@pytest.mark.parametrize("name", ["#x", '"two\nlines"', '"a, b"', '5"'])
+@pytest.mark.parametrize("position", [0, 1, 2])
+def test_a_whole_row_is_data_whatever_its_id(tmp_path, name, position):
+    rows = ["b1,1.5,2", "b2,2.5,7"]
+    rows.insert(position, f"{name},9.5,8")
+    table = read_table(save(tmp_path, lines("name,u,v", *rows)))
+    assert len(table) == 3
+    assert table.numbers("u")[position] == 9.5
+
+
+def test_a_first_row_of_gaps_is_neither_header_nor_units(tmp_path):
+    text = lines('"u"\t"v"\t"w"', '"a"\tNA\tNA\t0.5', '"b"\t1.5\t2\t3', '"c"\t4\t5.5\t6')
+    table = read_table(save(tmp_path, text))
+    assert list(table.ids(table.guess_id_column())) == ["a", "b", "c"]
+    np.testing.assert_array_equal(table.numbers("u"), [np.nan, 1.5, 4])
+
+
+@pytest.mark.parametrize("title", ["", "Known bursts\n\n", "# a, b\n"])
+def test_a_table_of_text_alone(tmp_path, title):
+    table = read_table(save(tmp_path, title + lines(",kind", "a,type 1", "b,", "c,long")))
+    assert list(table.text("kind")) == ["type 1", "", "long"]
+
+
+def test_measurements_with_their_unit_are_not_passed_over_as_text(tmp_path):
+    rows = [f"{i}.5 s,{i % 2}.5 mg,{i * i}.25" for i in range(12)]
+    with pytest.raises(ValueError, match=r"'0.5 s', not a number \(12 [^\n]*\nPass"):
+        features(read_table(save(tmp_path, lines("t90,dose,u", *rows))))
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
@@ -193,7 +249,16 @@ def test_a_spectral_index_is_a_feature(tmp_path):
         ("", "is empty"),
         (HEADER, "no rows of data"),
         ("a,a\n1,2\n3,4\n", "more than one column called a"),
-        (lines("Title", HEADER, *ROWS[:2], ROWS[2] + ",9,9", ROWS[3]), "line 5, saw 6"),
+        (lines("Title", HEADER, *ROWS[:2], ROWS[2] + ",9,9", ROWS[3]), "line 5 has 6 cells"),
+        (lines("name,u,v", "b1,1.5,2", "b2,2.5,7", "b9,1.5"), "line 4 has 2 cells"),
+        (lines("name,u,v", "b1,1.5,2", "b2,2.5,7", "b9"), "line 4 has 1 cells"),
+        (lines("name u v", "b1 1.5 2", "b2 7", "b3 2.5 7"), "line 3 has 2 cells"),
+        (lines("# t90 (s) flux", "1.5 2", "2.5 7"), "line 2 has 2 cells, and the header 3"),
+        (lines("u v", "1.5 2 3", "2.5 7 8"), "line 2 has 3 cells, and the header 2"),
+        (lines("u,v,note", '1.5,2,"bright', "2.5,7,ok", '3.5,8,5"', "4,9,ok"), "line 2 .* line 4"),
+        (lines("u,a,b,v", "1,x,y,2", '3,"x,y",4', "5,x,y,6"), "line 3 has 3 cells"),
+        (CSV + "mean,1.5,2.5,MS\n", "'mean' at its end could be data or a summary"),
+        (CSV + "Mean,1.5,2.5,\nSD,1,2,\n", "'SD' at its end"),
         (lines(HEADER, ROWS[0] + ",9", *ROWS[1:]), "not an even table"),
     ],
 )
@@ -222,6 +287,35 @@ def test_a_workbook_opens_on_its_data_sheet(tmp_path):
 def test_parquet(tmp_path, frame):
     frame.to_parquet(tmp_path / "table.parquet")
     assert_clean(tmp_path / "table.parquet")
+
+
+def test_a_parquet_folder_with_a_column_of_vectors(tmp_path):
+    vectors = [[1.5, 2], None, [5, 6.5]]
+    frame = pd.DataFrame({"z": vectors, "tags": [[1], [1, 2], []], "part": [1, 1, 2]})
+    frame.to_parquet(tmp_path / "parts", partition_cols=["part"], index=False)
+    table = read_table(tmp_path / "parts")
+    assert choose_features(table, [], [], {}) == (["z_1", "z_2"], {"tags": "text", "part": "codes"})
+    np.testing.assert_array_equal(table.numbers("z_2"), [2, np.nan, 6.5])
+
+
+def test_a_fits_null_is_missing_though_its_column_is_scaled(tmp_path):
+    unit = fits.BinTableHDU.from_columns([fits.Column("s", "J", null=-7, array=[-7, 0, 50])])
+    unit.writeto(tmp_path / "t.fits")
+    for key, value in {"TSCAL1": 0.01, "TZERO1": 5.0}.items():
+        fits.setval(tmp_path / "t.fits", key, value=value, ext=1)
+    np.testing.assert_array_equal(read_table(tmp_path / "t.fits").numbers("s"), [np.nan, 5, 5.5])
+
+
+def test_nulls_and_blanks_in_an_ascii_fits_table_are_missing(tmp_path):
+    columns = [
+        fits.Column("t", "F6.2", null="NULL", array=[111.25, 2.5, 3.5]),
+        fits.Column("n", "I4", array=[4, 7777, 0]),
+    ]
+    fits.TableHDU.from_columns(columns).writeto(path := tmp_path / "t.fits")
+    path.write_bytes(path.read_bytes().replace(b"111.25", b"NULL  ").replace(b"7777", b"    "))
+    table = read_table(path)
+    np.testing.assert_array_equal(table.numbers("t"), [np.nan, 2.5, 3.5])
+    np.testing.assert_array_equal(table.numbers("n"), [4, np.nan, 0])
 
 
 def test_fits(tmp_path):

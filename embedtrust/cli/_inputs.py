@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics.pairwise import paired_distances
 
 from embedtrust import tables
+from embedtrust._labels import means_unknown
 from embedtrust.cli import _h5ad
 from embedtrust.cli._screen import Screen
 from embedtrust.cli._study import Rows, Study
@@ -16,6 +18,10 @@ from embedtrust.tables import Dialect, FeatureRecipe, Table, some
 
 _FILES = ("table", "ids", "labels", "embedding_file", "new")
 _FEW_CLASSES = 20
+_JOIN_CURE = (
+    "Pass --id COL and --embedding-id COL to join them by id, or save the map without row numbers "
+    "to join them by row order."
+)
 
 
 def input_paths(options: Namespace) -> list[Path]:
@@ -43,7 +49,7 @@ def load_study(options: Namespace, screen: Screen) -> Study:
         features = _h5ad.feature_table(options, study)
     else:
         table, id_column, roles = _read_main_table(options, screen)
-        study = Study(options.table.name, Rows.whole(table.ids(id_column), None), [])
+        study = Study(options.table.name, Rows.whole(_row_names(table, id_column), None), [])
         features = table
 
     if features is not None:
@@ -56,7 +62,7 @@ def load_study(options: Namespace, screen: Screen) -> Study:
     if options.label:
         _add_labels(options, study, table, id_column, screen)
     if options.embedding_file or (options.embedding and study.embedding is None):
-        study.embedding = _read_coordinates(options, table, id_column, screen)
+        study.embedding = _read_coordinates(options, study.rows, table, id_column, screen)
     if study.embedding is not None:
         _drop_unplaced(options, study.rows, study.embedding)
         study.embedding = study.embedding[study.rows.kept]
@@ -99,6 +105,8 @@ def _read_main_table(
     options: Namespace, screen: Screen
 ) -> tuple[Table, str | None, dict[str, str]]:
     """Return the table, its id column, and the part that each special column plays."""
+    if options.neighbors_key:
+        raise ValueError(f"--neighbors-key is for .h5ad files, not {options.table}.")
     if options.matrix:
         raise ValueError(f"--matrix is for .h5ad files, not {options.table}; use --features.")
     coordinates = [] if options.embedding_file else options.embedding or []
@@ -116,31 +124,52 @@ def _read_main_table(
     return table, id_column, roles
 
 
+def _row_names(table: Table, id_column: str | None) -> pd.Index:
+    """Return the ids, or else the numbers that rows kept when they were sorted or filtered."""
+    if id_column is None and (saved := table.row_numbers_column()) and not table.counts_rows(saved):
+        return table.ids(saved).rename("row")
+    return table.ids(id_column)
+
+
 def _choose_recipe(
     options: Namespace, table: Table, roles: dict[str, str], screen: Screen
 ) -> FeatureRecipe:
-    columns, skipped = tables.choose_features(table, options.features, options.exclude, roles)
+    # The matrix of an .h5ad holds only measurements, whatever its genes are called.
+    stored = _h5ad.is_h5ad(options.table)
+    kinds = ("numbers", "ids", "codes", "saved index") if stored else ("numbers",)
+    columns, skipped = tables.choose_features(
+        table, options.features, options.exclude, roles, kinds
+    )
     # A pattern means the features that it matches, not the id as well.
-    logs = [
-        name
-        for name in tables.match_columns(table, options.log)
-        if name in columns or any(table.has(n) and table.find(n) == name for n in options.log)
-    ]
+    meant = {*columns, *(table.find(name) for name in options.log if table.has(name))}
+    logs = dict.fromkeys(name for name in tables.match_columns(table, options.log) if name in meant)
     ranges = {
         column: ends
         for name, ends in options.range
         for column in tables.match_columns(table, [name])
     }
-    as_given = options.keep_scale or _h5ad.is_h5ad(options.table)
-    scale = "standard" if options.standardise else "none" if as_given else None
+    scale = "standard" if options.standardise else "none" if options.keep_scale or stored else None
     shown = [f"log10({name})" if name in logs else name for name in columns]
     screen.say(f"{table.path.name}: {len(table):,} rows.")
     screen.say(
         f"Features ({len(shown)}{', standardised' * options.standardise}): {some(shown, 60)}"
     )
     if skipped:
-        reasons = {why: [n for n in skipped if skipped[n] == why] for why in skipped.values()}
+        reasons = {
+            why: [name for name in skipped if skipped[name] == why]
+            for why in dict.fromkeys(skipped.values())
+        }
         screen.say("Skipped: " + "; ".join(f"{some(n, 40)} ({why})" for why, n in reasons.items()))
+    if guessed := [name for name, why in skipped.items() if why in ("ids", "codes")]:
+        screen.note(
+            f"Left out {some(guessed)} as ids or codes; --features can name any that is not."
+        )
+    # Whole numbers among measurements may be counts or codes, and only the user knows which.
+    whole = [] if stored or options.features else list(filter(table.is_whole, columns))
+    if 0 < 2 * len(whole) <= len(columns):
+        screen.note(
+            f"Took the whole numbers in {some(whole)} as features; --exclude any id or code."
+        )
     return FeatureRecipe(columns, logs, ranges, options.bad_values, scale)
 
 
@@ -185,10 +214,15 @@ def _add_labels(
     options: Namespace, study: Study, table: Table, id_column: str | None, screen: Screen
 ) -> None:
     rows, new = study.rows, study.new
-    classes = options.priors or ()
+
+    def tidy(cells: pd.Series) -> tuple[pd.Series, list[str]]:
+        given = set(cells)
+        unlabelled = [*options.unlabelled, *(cell for cell in given if means_unknown(cell, given))]
+        return tables.tidy_labels(cells, options.priors or (), unlabelled)
+
     if options.labels:
         source = _read(options, "labels", screen, [options.labels_id or id_column, options.label])
-        labels, notes = tables.tidy_labels(source.text(options.label), classes, options.unlabelled)
+        labels, notes = tidy(source.text(options.label))
         labels, join_notes = tables.join_labels(
             labels.set_axis(_second_ids(source, options.labels_id, id_column, "--labels-id")),
             source,
@@ -202,7 +236,7 @@ def _add_labels(
             [*table.text(options.label), *(new.labels if new and new.labels is not None else ())],
             dtype=object,
         )
-        labels, notes = tables.tidy_labels(cells, classes, options.unlabelled)
+        labels, notes = tidy(cells)
     _check_are_classes(labels, options.label)
     screen.note(*notes)
     rows.labels = labels.to_numpy()[: len(rows.ids)]
@@ -224,7 +258,7 @@ def _check_are_classes(labels: pd.Series, column: str) -> None:
 
 
 def _read_coordinates(
-    options: Namespace, table: Table, id_column: str | None, screen: Screen
+    options: Namespace, rows: Rows, table: Table, id_column: str | None, screen: Screen
 ) -> np.ndarray:
     """Return the existing map in the table's row order, NaN where a row has no place on it."""
     source, wanted = table, options.embedding or []
@@ -243,28 +277,71 @@ def _read_coordinates(
             f"{source.path} has the numeric columns {some(columns, 20) or '(none)'}; "
             "name the coordinates with --embedding COL,COL."
         )
-    coordinates = pd.DataFrame({name: source.numbers(name) for name in columns})
+    coordinates = np.column_stack([source.numbers(name) for name in columns])
+    for axis in coordinates.T:
+        axis[tables.find_sentinels(axis, axis)] = np.nan
     if source is table:
-        return coordinates.to_numpy()
+        return coordinates
 
-    ids = table.ids(id_column)
-    if not (options.embedding_id or own_ids or source.guess_id_column()) or id_column is None:
+    if (keys := _map_keys(options, table, source, id_column)) is None:
         if len(source) != len(table):
             raise ValueError(
                 f"{source.path} has {len(source):,} rows but {table.path} has {len(table):,}. To "
                 "join them by id, pass --id COL and --embedding-id COL."
             )
         screen.note(f"{source.path.name} is matched to the table by row order, not by id.")
-        return coordinates.to_numpy()
-    coordinates.index = _second_ids(source, options.embedding_id, id_column, "--embedding-id")
-    if not ids.isin(coordinates.index).any():
+        return coordinates
+    ids, placed = keys
+    if not ids.isin(placed).any():
         raise ValueError(
-            f"No id in {source.path} ({some(coordinates.index, 3)}) is in {table.path} "
+            f"No id in {source.path} ({some(placed, 3)}) is in {table.path} "
             f"({some(ids, 3)}); see --embedding-id."
         )
-    if len(extra := coordinates.index.difference(ids)):
+    if len(extra := placed.difference(ids)):
         screen.note(f"{source.path.name} has rows that are not in the table: {some(extra)}.")
-    return coordinates.reindex(ids).to_numpy()
+    joined = pd.DataFrame(coordinates, placed).reindex(ids).to_numpy()
+    if placed.name == source.row_numbers_column() and not options.embedding_id:
+        # A map that was numbered afresh has the numbers of a sorted table, but for other rows.
+        if not len(extra) and _agreement(rows, coordinates) > _agreement(rows, joined) + 0.1:
+            raise ValueError(
+                f"{source.path} fits {table.path} better by row order than by its saved row "
+                f"numbers. {_JOIN_CURE}"
+            )
+        screen.note(f"{source.path.name} is matched to the table by its saved row numbers.")
+    return joined
+
+
+def _agreement(rows: Rows, coordinates: np.ndarray) -> float:
+    """Return the rank correlation of distances in the data and on the map, over random pairs."""
+    i, j = np.random.default_rng(0).integers(rows.kept.sum(), size=(2, 2000))
+    placed = coordinates[rows.kept]
+    on_map = pd.Series(np.linalg.norm(placed[i] - placed[j], axis=1))
+    return on_map.corr(pd.Series(paired_distances(rows.X[i], rows.X[j])), method="spearman")
+
+
+def _map_keys(
+    options: Namespace, table: Table, source: Table, id_column: str | None
+) -> tuple[pd.Index, pd.Index] | None:
+    """Return what names the rows in the table and in the map's file, or None if only order does."""
+    ours, theirs = table.row_numbers_column(), source.row_numbers_column()
+    shared = id_column if id_column and source.has(id_column) else None
+    if shared and not options.id and source.find(shared) == theirs:
+        shared = None
+    name = options.embedding_id or shared or source.guess_id_column()
+    if name and (id_column or (options.embedding_id and ours)):
+        return table.ids(id_column or ours), source.ids(name)
+    if theirs is None or (source.counts_rows(theirs) and (not ours or table.counts_rows(ours))):
+        return None
+    ids, placed = table.ids(ours or id_column), source.ids(theirs)
+    covered = ids.isin(placed).all()
+    if covered and (ours or id_column):
+        return ids, placed
+    if covered or ours:
+        raise ValueError(
+            f"{table.path} and {source.path} number their rows differently ({some(ids, 3)}; "
+            f"{some(placed, 3)}). {_JOIN_CURE}"
+        )
+    return None
 
 
 def _drop_unplaced(options: Namespace, rows: Rows, embedding: np.ndarray) -> None:

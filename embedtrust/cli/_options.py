@@ -116,9 +116,9 @@ _METHOD: dict[str, list[_Option]] = {
         ("--neighborhood", "SIZE", "a share of the rows or a count (default: 0.5)",
          {"type": values.share_or_count}),
         ("--local-neighborhood", "K", "rows behind the local score (default: 30)",
-         {"type": values.whole(2)}),
-        ("--permute", None, "shuffle within each row or each column (default: auto)",
-         {"choices": ["auto", "rows", "columns"]}),
+         {"type": values.whole(3)}),
+        ("--permute", None, "shuffle within each row, each row of the centred table, or each "
+         "column (default: auto)", {"choices": ["auto", "rows", "centred-rows", "columns"]}),
         ("--permutations", "N", "how many shuffles (default: auto, until the flags settle)",
          {"type": values.whole(0, "auto")}),
         ("--dubious-quantile", "Q", "of the null (default: 0.05)", {"type": values.share}),
@@ -218,7 +218,7 @@ def build_parser() -> argparse.ArgumentParser:
         command.usage = f"%(prog)s {'' if name == 'demo' else 'TABLE '}--out DIR [options]"
         _add(command, {name: _OWN.get(name, [])})
         if name != "demo":
-            text = "delimited text, .xlsx, Parquet, FITS, .npy or .h5ad"
+            text = "delimited text, .xlsx, Parquet, FITS, ECSV, VOTable, .npy or .h5ad"
             command.add_argument("table", metavar="TABLE", type=Path, help=text)
             _add(command, _INPUT)
         _add(command, _METHOD)

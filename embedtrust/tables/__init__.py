@@ -4,7 +4,12 @@ This is the input layer of the command line, so its messages name command-line o
 """
 
 from embedtrust.tables._cells import some
-from embedtrust.tables._features import FeatureRecipe, choose_features, match_columns
+from embedtrust.tables._features import (
+    FeatureRecipe,
+    choose_features,
+    find_sentinels,
+    match_columns,
+)
 from embedtrust.tables._formats import add_ids, read_table, reading
 from embedtrust.tables._labels import join_labels, tidy_labels
 from embedtrust.tables._table import Dialect, Table
@@ -16,6 +21,7 @@ __all__ = [
     "Table",
     "add_ids",
     "choose_features",
+    "find_sentinels",
     "join_labels",
     "match_columns",
     "read_table",

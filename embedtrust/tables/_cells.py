@@ -15,12 +15,15 @@ MISSING = frozenset(
     for spelling in (word, word.lower(), word.upper())
 )
 
-_EXPONENT = r"(?:[eEdD][+-]?[0-9]+)?"
+_EXPONENT = r"(?:[eEdD][+-]?\d+)?"
 # Wide on purpose: a column of "<0.5" or "1,234" must stop the run, not be passed over as text.
 _NUMBER_LIKE = re.compile(
-    rf"[<>=~(+\-\u2212$€£\s]*[.,]?[0-9]+(?:[.,'\u2019\s][0-9]{{3}})*(?:[.,][0-9]*)?{_EXPONENT}\s*[%)$€£-]?"
+    rf"[<>=~(+\-\u2212$€£\s]*[.,]?\d+(?:[.,'\u2019\s]\d{{3}})*(?:[.,]\d*)?{_EXPONENT}\s*[%)$€£-]?"
 )
-_THOUSANDS = r"[+-]?[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{3}})+"
+_EITHER_WAY = re.compile(r"[+\-\u2212]?[1-9]\d{0,2}([.,])\d{3}")
+_WITH_UNIT = re.compile(r"[+-]?\d+[.,]\d+(?:[eE][+-]?\d+)? ?(?:[^\W\d_]|[°±])")
+_TYPOGRAPHY = str.maketrans("\u2212\uff0d\uff0e", "--.")
+OTHER_MARK = {".": ",", ",": "."}
 
 
 def fold(name: str) -> str:
@@ -33,22 +36,24 @@ def looks_numeric(cell: str) -> bool:
     return _NUMBER_LIKE.fullmatch(cell) is not None
 
 
+def are_numbers(cells: Collection[str]) -> bool:
+    """Say whether half the cells are numbers, so that the others are faults and not text."""
+    # "1.5 s" is a measurement that cannot be read, unless it is one of a few doses or sizes.
+    varied = len(set(cells)) > 10
+    found = sum(looks_numeric(cell) or bool(varied and _WITH_UNIT.match(cell)) for cell in cells)
+    return 2 * found >= len(cells) and not are_padded_ids(cells)
+
+
 def are_padded_ids(cells: Collection[str]) -> bool:
     """Say whether the cells are like 007, 010, 125: distinct digits, some with leading zeros."""
-    padded = any(len(cell) > 1 and cell[0] == "0" for cell in cells)
-    return padded and all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
+    digits = all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
+    return digits and any(len(cell) > 1 and cell[0] == "0" for cell in cells)
 
 
-def find_decimal_mark(cells: Iterable[str]) -> str:
-    """Return the mark that most cells prove to be decimal; ``1,234`` proves nothing."""
-    marked = [cell for cell in cells if looks_numeric(cell)]
-
-    def proofs(mark: str) -> int:
-        decimal = re.compile(rf"[^{mark}]*[{mark}][0-9]+{_EXPONENT}")
-        grouped = re.compile(_THOUSANDS.format(mark=mark))
-        return sum(bool(decimal.fullmatch(cell) and not grouped.fullmatch(cell)) for cell in marked)
-
-    return "," if proofs(",") > proofs(".") else "."
+def is_doubtful(cell: str, marks: str = ".,") -> bool:
+    """Say whether the cell is like ``1,234`` or ``1.234``, with one of `marks`."""
+    found = _EITHER_WAY.fullmatch(cell)
+    return found is not None and found[1] in marks
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -65,40 +70,26 @@ def as_text(column: pd.Series) -> pd.Series:
     return pd.Series(spelt, index=column.index, dtype=object)
 
 
-def is_doubtful(cell: str, decimal: str) -> bool:
-    """Say whether the cell is like ``1,234`` in a file whose decimal mark seems to be the point."""
-    return re.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}[{_other(decimal)}][0-9]{{3}}", cell) is not None
-
-
-def parse_numbers(cells: pd.Series, decimal: str, *, certain: bool) -> np.ndarray:
-    """Return text cells as floats, NaN where a cell is not a number or could be either of two.
-
-    If the user is `certain` of the `decimal` mark, the other mark separates thousands. If not, each
-    cell must prove what it means by that mark, as ``1,5`` and ``1,234.5`` do.
-    """
-
-    def reader(mark: str) -> tuple[re.Pattern[str], dict[int, str | None]]:
-        between = _other(mark) + "'\u2019 \u00a0\u2009\u202f"
-        grouped, fraction = _THOUSANDS.format(mark=between), rf"(?:[{mark}][0-9]*)?"
+def parse_numbers(cells: pd.Series, decimal: str, doubtful: str) -> np.ndarray:
+    """Return text cells as floats, NaN where a cell is not a number or has a `doubtful` mark."""
+    readers = []
+    for mark in (decimal, OTHER_MARK[decimal]):
+        between = OTHER_MARK[mark] + "'\u2019 \u00a0\u2009\u202f"
+        grouped, fraction = rf"[1-9]\d{{0,2}}(?:[{between}]\d{{3}})+", rf"(?:[{mark}]\d*)?"
         plain = str.maketrans({mark: ".", "d": "e", "D": "e", **dict.fromkeys(between)})
-        return re.compile(rf"{grouped}{fraction}|[+-]?[0-9]*{fraction}{_EXPONENT}"), plain
-
-    readers = [reader(decimal)] if certain else [reader(decimal), reader(_other(decimal))]
+        readers.append(
+            (re.compile(rf"[+-]?(?:{grouped}{fraction}|\d*{fraction}{_EXPONENT})"), plain)
+        )
 
     def parse(cell: str) -> float:
-        cell = cell.replace("\u2212", "-")
-        if certain or _other(decimal) not in cell or not is_doubtful(cell, decimal):
-            for number, plain in readers:
-                if number.fullmatch(cell):
-                    with suppress(ValueError):
-                        return float(cell.translate(plain))
+        cell = cell.translate(_TYPOGRAPHY)
+        for number, plain in readers:
+            if number.fullmatch(cell) and not is_doubtful(cell, doubtful):
+                with suppress(ValueError):
+                    return float(cell.translate(plain))
         return np.nan
 
     return np.array([parse(cell) for cell in cells], dtype=np.float64)
-
-
-def _other(mark: str) -> str:
-    return "." if mark == "," else ","
 
 
 def some(values: Iterable[object], limit: int = 8) -> str:

@@ -1,163 +1,155 @@
-"""Delimited text. The layout is found from a few lines at each end, and pandas reads the rest."""
+"""Delimited text. pandas reads the rows, once every line is accounted for."""
 
 import csv
 import io
 import re
 import warnings
 from collections.abc import Collection
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from embedtrust.tables import _layout
-from embedtrust.tables._cells import MISSING, are_padded_ids, find_decimal_mark, fold, some
-from embedtrust.tables._table import Dialect, Table, may_hold_ids
+from embedtrust.tables._cells import MISSING, are_padded_ids, fold, is_doubtful, looks_numeric, some
+from embedtrust.tables._layout import Row, Sample, find_marks, reader, split
+from embedtrust.tables._table import Dialect, Table, may_hold_ids, numbered_columns
 
-_HEAD_LINES = 200
-_TAIL_LINES = 50
-# Wide tables need no more evidence than this many characters give.
-_SAMPLE_SIZE = 50_000
+# The first wins a tie, so the comma comes late: it may be a decimal mark.
+_SEPARATORS = "\t|;, "
 # pandas' quick parser can be off in the last bit, which is enough to change a UMAP. The exact one
 # takes twice as long, so it is used where nobody can feel that.
 _EXACT_SIZE = 8_000_000
-_PIECE_SIZE = 2**18
-_UNEVEN = (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning)
-
-
-@dataclass(frozen=True)
-class _Layout:
-    """The columns, and where the rows are: `lines_before` lines in, from `start` to `end`."""
-
-    names: list[str]
-    is_text: list[bool]
-    separator: str
-    decimal: str
-    lines_before: int
-    start: int
-    end: int
-    notes: list[str]
+_QUOTED = re.compile(r'"[^"]*"')
+_CONTENT = re.compile(r"[^\w#]*\w")
 
 
 def parse_delimited(
-    text: str,
+    lines: list[str],
     path: Path,
     dialect: Dialect,
-    text_columns: Collection[str],
+    verbatim: Collection[str],
     expected: Collection[str],
 ) -> Table:
-    """Return the table in `text`, whose lines end in a line feed."""
-    if "\0" in text:
-        raise ValueError(
-            f"{path} is not text in this encoding; if it is a table, "
-            f"pass {dialect.option('encoding')}, such as utf-16."
-        )
+    """Return the table in `lines`, with the `verbatim` columns as they were typed."""
     try:
-        layout = _find_layout(text, path, dialect, text_columns, expected)
-        frame = _read_span(text, layout)
-        if _may_have_blank_rows(frame):
-            # Only the text can tell ",,," from "NaN,NaN,NaN", which is a row with missing values.
-            blank = rf'(?m)^(?:[{re.escape(layout.separator)} \t]|"")+$'
-            text = re.sub(blank, "", text[layout.start : layout.end])
-            frame = _read_span(text, replace(layout, start=0, end=len(text)))
-    except _UNEVEN as error:
-        cause = str(error).removeprefix("Error tokenizing data. C error: ").strip().rstrip(".")
-        raise ValueError(
-            f"{path} is not an even table: {cause}. Look for a stray separator or quote, "
-            f"or pass {dialect.option('separator')} or {dialect.option('header-line')}."
-        ) from error
-    return Table(path, frame, dialect, layout.decimal, notes=layout.notes)
-
-
-def read_large_plain_table(
-    path: Path, dialect: Dialect, text_columns: Collection[str], expected: Collection[str]
-) -> Table | None:
-    """Return a large file's table if it is just a header and rows, which pandas reads from disk.
-
-    For any other file return None, and leave it to `parse_delimited` to read or to explain.
-    """
-    with suppress(OSError, ValueError, *_UNEVEN):
-        if path.stat().st_size < _EXACT_SIZE or dialect.encoding or path.suffix.lower() == ".gz":
-            return None
-        with path.open("rb") as file:
-            head = file.read(_PIECE_SIZE).split(b"\n")[:-1]
-            file.seek(-_PIECE_SIZE, io.SEEK_END)
-            tail = file.read().split(b"\n")[1:]
-        ends = b"\n".join(head + tail).decode("utf-8-sig").replace("\r\n", "\n")
-        layout = _find_layout(ends, path, dialect, text_columns, expected)
-        if len(head) > 2 and layout.lines_before == 1 and not ends[layout.end :].strip():
-            frame = _read_rows(path, layout, skiprows=1)
-            if not _may_have_blank_rows(frame):
-                return Table(path, frame, dialect, layout.decimal)
-    return None
-
-
-def _find_layout(
-    text: str,
-    path: Path,
-    dialect: Dialect,
-    text_columns: Collection[str],
-    expected: Collection[str],
-) -> _Layout:
-    lines = _first_lines(text, dialect.header_line or 0)
-    separator = dialect.separator or _layout.find_separator(lines)
-    rows = _layout.split_lines(lines, separator)
-    if not any(map(any, rows)):
-        raise ValueError(f"{path} is empty; expected a header, then rows.")
-    header = _header_position(rows, path, dialect, [*text_columns, *expected])
-    first = next((i for i in range(header + 1, len(rows)) if any(rows[i])), len(rows))
-    start = sum(len(line) + 1 for line in lines[:first])
-
-    tail = _last_lines(text, start)
-    n_footer = _layout.count_footer(_layout.split_lines(tail, separator), rows[first:])
-    footer = tail[len(tail) - n_footer :]
-    end = len(text) - sum(len(line) + 1 for line in footer)
-    if end <= start:
-        raise ValueError(f"{path} has no rows of data; expected a header, then rows.")
-    body = rows[first : first + text.count("\n", start, min(end, sum(map(len, lines)))) + 1]
-
-    names = _column_names(rows[header] if header >= 0 else None, body)
-    decimal = dialect.decimal or find_decimal_mark(chain.from_iterable(body))
-    verbatim = set(map(fold, text_columns))
-    is_text = [
-        fold(name) in verbatim
-        or may_hold_ids(name)
-        or are_padded_ids([row[j] for row in body if len(row) > j and row[j]])
-        for j, name in enumerate(names)
-    ]
+        sample, header = _find_start(lines, dialect, [*verbatim, *expected])
+        separator = sample.separator
+        first = next((i for i in range(header + 1, len(sample.rows)) if sample.rows[i]), header + 1)
+        units = header >= 0 and any(map(sample.is_units, sample.rows[first : first + 1]))
+        start = first + units
+        end = len(lines) - sample.count_footer(lines[max(start, len(lines) - 50) :])
+        body = [row for row in sample.rows[start:end] if row and not sample.is_comment(row)]
+        if not body:
+            raise csv.Error("it has no rows of data; expected a header, then rows")
+        names = _column_names(sample, header, body)
+        columns = [[row[j] for row in body if row[j:] and row[j]] for j in range(len(names))]
+        records, comments = _account_for(lines, start, end, sample, names, columns)
+        decimal, doubtful = (
+            (dialect.decimal, "") if dialect.decimal else find_marks(body, separator)
+        )
+        as_typed = set(map(fold, verbatim))
+        text = [
+            j
+            for j, (name, cells) in enumerate(zip(names, columns, strict=True))
+            if fold(name) in as_typed or may_hold_ids(name) or are_padded_ids(cells)
+            or (decimal in doubtful and any(map(is_doubtful, cells)))
+        ]  # fmt: skip
+        frame = _read_records(records, separator, decimal, len(names), text)
+    except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        cause = str(error).strip().rstrip(".").replace("--", dialect.option_prefix)
+        raise ValueError(f"Cannot read {path}: {cause}.") from error
+    around = {
+        "title": lines[: max(header, 0)],
+        "row of units": lines[first:start],
+        "comment": comments,
+        "footer": lines[end:],
+    }
     notes = [
-        f"{path.name}: passed over the {part} {some(map(_quoted, skipped), 3)}."
-        for part, around in (("title", lines[: max(header, 0)]), ("footer", footer))
-        if (skipped := [line for line in (s.strip(separator + " ") for s in around) if line])
+        f"{path.name}: passed over the {part} {some(map(_shortened, skipped), 3)}."
+        for part, found in around.items()
+        if (skipped := [text for line in found if (text := line.strip(separator + " \n"))])
     ]
-    return _Layout(names, is_text, separator, decimal, first, start, end, notes)
+    return Table(path, frame.set_axis(names, axis=1), dialect, decimal, doubtful, notes=notes)
 
 
-class _Span(io.TextIOBase):
-    """Part of a text as a file, without the copy that would take a third as long as parsing it.
+def _find_start(lines: list[str], dialect: Dialect, expected: list[str]) -> tuple[Sample, int]:
+    """Return the first lines, split, and the header's position among them or -1 for none."""
+    top = next((i for i, line in enumerate(lines) if line.strip() and line[0] != "#"), 0)
+    top = max(top, dialect.header_line or 0)
+    head = lines[: top + (200 if sum(map(len, lines[top : top + 200])) < 200_000 else 25)]
+    if not any(map(str.strip, head)):
+        raise csv.Error("it is empty; expected a header, then rows")
+    separators = dialect.separator or [s for s in _SEPARATORS if any(s in x for x in head)] or ","
+    sample = max((Sample(head, separator) for separator in separators), key=Sample.evidence)
+    if dialect.header_line is not None:
+        if dialect.header_line > len(lines):
+            raise csv.Error(f"--header-line is {dialect.header_line}, past its end")
+        return sample, dialect.header_line - 1
+    if (header := sample.find_header(expected)) is None:
+        raise csv.Error(
+            f"no line above the numbers has names for its {sample.width} columns. Pass "
+            "--header-line N if line N holds the names, or --header-line 0 if there are none"
+        )
+    return sample, header
 
-    Empty lines stand in for what comes before, so that pandas' messages count lines rightly.
-    """
 
-    def __init__(self, text: str, start: int, end: int, lines_before: int) -> None:
-        pieces = (text[i : min(i + _PIECE_SIZE, end)] for i in range(start, end, _PIECE_SIZE))
-        self._pieces = filter(None, chain(["\n" * lines_before], pieces))
+def _column_names(sample: Sample, header: int, body: list[Row]) -> list[str]:
+    """Return as many names as the rows have cells."""
+    width = max(map(len, body))
+    names = sample.names(header) if header >= 0 else numbered_columns(width)
+    if not any(any(row[len(names) :]) for row in body):
+        return names + [""] * (width - len(names))
+    # R writes no name above its row names. They are distinct, and no measurements.
+    firsts = {row[0] for row in body if len(row) == len(names) + 1}
+    measured = any(re.fullmatch(r"-?\d*[.,]\d+(e.*)?", cell) for cell in firsts)
+    from_r = len(firsts) == len(body) and not measured and sample.lines[header][0] != "#"
+    return ["", *names] if from_r else names
 
-    def read(self, size: int | None = -1) -> str:
-        return next(self._pieces, "")
+
+def _account_for(
+    lines: list[str], start: int, end: int, sample: Sample, names: Row, columns: list[Row]
+) -> tuple[list[str], list[str]]:
+    """Return the text of each row, and the comments among them. Any other line is blank."""
+    separator, width = sample.separator, len(names)
+    # A row may end early if it leaves out only text: a slip would then show as a bad value.
+    needed = max((j + 1 for j, c in enumerate(columns) if any(map(looks_numeric, c))), default=1)
+    records, comments, widest, i = [], [], 0, start
+    while i < end:
+        line, span = lines[i], 1
+        bare = _QUOTED.sub("x", line) if '"' in line else line
+        count = len(bare.split()) if separator == " " else bare.count(separator) + 1
+        if count != width or '"' in bare or not _CONTENT.match(line):
+            if not (row := split(line, separator)) or sample.is_comment(row):
+                comments += [line] if row else []
+                i += 1
+                continue
+            rows = reader(map(lines.__getitem__, range(i, end)), separator)
+            count, span = len(next(rows)), rows.line_num
+            inside = (split(x.replace('"', ""), separator) for x in lines[i : i + span])
+            if sum(len(r) >= width and (sample.is_data(r) or needed == 1) for r in inside) > 1:
+                raise csv.Error(
+                    f"a quote opens on line {i + 1} and swallows the rows up to line {i + span}. "
+                    "Remove the quote, or close it"
+                )
+        if not needed <= count <= width:
+            raise _uneven(i, count, width)
+        records.append("".join(lines[i : i + span]))
+        widest, i = max(widest, count), i + span
+    if any(names[widest:]):
+        raise _uneven(start, widest, width)
+    return records, comments
 
 
-def _read_span(text: str, layout: _Layout) -> pd.DataFrame:
-    span = _Span(text, layout.start, layout.end, layout.lines_before)
-    return _read_rows(
-        span, layout, float_precision="round_trip" if len(text) < _EXACT_SIZE else None
+def _uneven(position: int, count: int, width: int) -> csv.Error:
+    return csv.Error(
+        f"it is not an even table: line {position + 1} has {count} cells, and the header {width}. "
+        "Look for a gap, or a stray separator or quote, or pass --separator or --header-line"
     )
 
 
-def _read_rows(source: Path | _Span, layout: _Layout, **more: Any) -> pd.DataFrame:
+def _read_records(
+    records: list[str], separator: str, decimal: str, width: int, text: list[int]
+) -> pd.DataFrame:
+    content = "".join(records).encode()
     with warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)
         # A column with a word far down comes back as numbers and text, which Table.numbers reads.
@@ -165,78 +157,21 @@ def _read_rows(source: Path | _Span, layout: _Layout, **more: Any) -> pd.DataFra
         # From pandas 3.1 on, every parser is the exact one.
         warnings.filterwarnings("ignore", "The 'float_precision' argument")
         frame = pd.read_csv(
-            source,
-            sep=layout.separator,
-            decimal=layout.decimal,
-            names=range(len(layout.names)),
+            io.BytesIO(content),
+            sep=r"\s+" if separator == " " else separator,
+            decimal=decimal,
+            names=range(width),
             index_col=False,
             skipinitialspace=True,
-            dtype={j: object for j, as_is in enumerate(layout.is_text) if as_is},
-            na_values={j: {""} if as_is else MISSING for j, as_is in enumerate(layout.is_text)},
+            converters=dict.fromkeys(text, str),
+            na_values=MISSING,
             keep_default_na=False,
-            **more,
+            float_precision="round_trip" if len(content) < _EXACT_SIZE else None,
         )
-    frame.columns = layout.names
+    if len(frame) != len(records):
+        raise csv.Error(f"its {len(records):,} rows were read as {len(frame):,}; look for a quote")
     return frame
 
 
-def _first_lines(text: str, skipped: int) -> list[str]:
-    lines: list[str] = []
-    for line in islice(re.finditer(r"(.*)(?:\n|\Z)", text), skipped + _HEAD_LINES):
-        if line.start() > _SAMPLE_SIZE and len(lines) > skipped + 20:
-            break
-        lines.append(line[1])
-    return lines
-
-
-def _last_lines(text: str, start: int) -> list[str]:
-    cut = text.rfind("\n", start, max(start, len(text) - _SAMPLE_SIZE))
-    return text[max(start, cut + 1) :].split("\n")[-_TAIL_LINES:]
-
-
-def _header_position(
-    rows: list[_layout.Row], path: Path, dialect: Dialect, expected: Collection[str]
-) -> int:
-    """Return the header's position among the lines, or -1 if the file has none."""
-    option = dialect.option("header-line")
-    if dialect.header_line is not None:
-        if dialect.header_line > len(rows):
-            raise ValueError(f"{option} is {dialect.header_line}, past the end of {path}.")
-        return dialect.header_line - 1
-    header = _layout.find_header(rows, expected)
-    if header is None:
-        raise ValueError(
-            f"{path} seems to start with numbers where the column names should be. Pass "
-            f"{option} N if line N holds the names, or {option} 0 if there are none."
-        )
-    return header
-
-
-def _column_names(header: _layout.Row | None, body: list[_layout.Row]) -> list[str]:
-    width = _layout.usual_width(body)[0]
-    if header is None:
-        return numbered_columns(width)
-    names = [name.lstrip("# ") or name if j == 0 else name for j, name in enumerate(header)]
-    if width <= len(names):
-        return names or [""]
-    if not any(any(row[len(names) :]) for row in body):
-        return names + [""] * (width - len(names))
-    # R writes no name above its row names. They are distinct, and every row has one.
-    row_names = [row[0] for row in body if len(row) == len(names) + 1]
-    if len(set(row_names)) == sum(map(any, body)):
-        return ["", *names]
-    raise csv.Error(f"the header has {len(names)} cells but most rows have {width}")
-
-
-def numbered_columns(count: int) -> list[str]:
-    """Return names for columns that have none."""
-    return [f"column{j + 1}" for j in range(count)]
-
-
-def _may_have_blank_rows(frame: pd.DataFrame) -> bool:
-    # A column with no gap settles it, and the first one usually has none.
-    return all(column.isna().any() for _, column in frame.items())
-
-
-def _quoted(line: str) -> str:
+def _shortened(line: str) -> str:
     return repr(line if len(line) <= 60 else line[:57] + "...")

@@ -14,34 +14,42 @@ from embedtrust.tables._table import Table
 # The widest one, two or three columns decide the distances when they spread this many times as
 # far as all the others together. Ten times is 99% of the squared distance.
 _DOMINANCE = (10, 10, 100)
+# What catalogues and instruments write for "no value", in single precision so that both match.
+_NINES = [99.9, 99.99, 99.999, 999.9, 999.99, 9999.9, *(10 ** np.arange(2, 9) - 1)]
+_SENTINELS = np.float32([*_NINES, *np.negative(_NINES), -9.99, -9.999, -32768, 1e20, 1e30, -1e30])
 
 
 def match_columns(table: Table, patterns: Sequence[str]) -> list[str]:
     """Return the columns that `patterns` name, each a name or a pattern such as ``pc*``."""
     found: list[str] = []
     for pattern in patterns:
-        matches = [name for name in table.columns if fnmatchcase(name.lower(), pattern.lower())]
-        found += matches if matches and not table.has(pattern) else [table.find(pattern)]
+        matches = [] if table.has(pattern) else table.columns
+        matches = [name for name in matches if fnmatchcase(name.lower(), pattern.lower())]
+        found += matches or [table.find(pattern)]
     return list(dict.fromkeys(found))
 
 
 def choose_features(
-    table: Table, wanted: Sequence[str], excluded: Sequence[str], roles: Mapping[str, str]
+    table: Table,
+    wanted: Sequence[str],
+    excluded: Sequence[str],
+    roles: Mapping[str, str],
+    kinds: Collection[str] = ("numbers",),
 ) -> tuple[list[str], dict[str, str]]:
     """Return the feature columns, and the reason why each other column is skipped.
 
     `roles` are the columns that serve as id, label and so on. With nothing `wanted`, the features
-    are all the other numeric columns.
+    are all the other columns of these `kinds`.
     """
     skipped = dict.fromkeys(match_columns(table, excluded), "excluded") | dict(roles)
-    chosen = match_columns(table, wanted) or table.columns
+    chosen = dict.fromkeys(match_columns(table, wanted) or table.columns)
     named = {table.find(name) for name in wanted if table.has(name)}
     for name in table.columns:
         if name in named and name in roles:
             raise ValueError(f"{name!r} is the {roles[name]} column, so it cannot be a feature.")
         if name not in chosen:
             skipped.setdefault(name, "not chosen")
-        elif name not in named and name not in skipped and (kind := table.kind(name)) != "numbers":
+        elif name not in named and name not in skipped and (kind := table.kind(name)) not in kinds:
             skipped[name] = kind
     features = [name for name in chosen if name not in skipped]
     if not features:
@@ -51,6 +59,20 @@ def choose_features(
             f"pass {table.dialect.option('separator')} or {table.dialect.option('header-line')}."
         )
     return features, skipped
+
+
+def find_sentinels(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Say which values are like -999 or 99, and over twice as far out as all of `reference`."""
+    with np.errstate(over="ignore"):
+        found = np.isin(values.astype(np.float32), _SENTINELS)
+        if not found.any():
+            return found
+        suspect = np.isin(reference.astype(np.float32), _SENTINELS)
+    others = reference[np.isfinite(reference) & ~suspect]
+    low, high = values / 2 < others.min(initial=0), values / 2 > others.max(initial=0)
+    # The largest of a few values, or of some counts, may be 99 by chance; but not again and again.
+    chance = len(others) < 10 or ((found & high).sum() < 3 and (others % 1 == 0).all())
+    return found & (low if chance else low | high)
 
 
 @dataclass
@@ -67,12 +89,14 @@ class FeatureRecipe:
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     bad_values: str = "stop"
     scale: str | None = None
+    _first: Table | None = field(default=None, init=False)
     _medians: np.ndarray | None = field(default=None, init=False)
     _scaler: StandardScaler | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
+        self.logs, features = dict.fromkeys(self.logs), set(self.columns)
         for option, names in (("--log", self.logs), ("--range", self.ranges)):
-            if unused := [name for name in names if name not in self.columns]:
+            if unused := [name for name in names if name not in features]:
                 raise ValueError(
                     f"{option} names {some(unused)}, but the features are {some(self.columns, 40)}."
                 )
@@ -91,10 +115,11 @@ class FeatureRecipe:
         faults = {}
         for j, name in enumerate(self.columns):
             X[:, j], found = self._read_column(table, name)
-            if len(found):
+            if found is not None:
                 faults[name] = found
-        first = self._medians is None
+        first = self._first is None
         self._check(X, faults, table, ids, first)
+        self._first = self._first or table
 
         bad = np.isnan(X)
         if self._medians is None:
@@ -111,28 +136,34 @@ class FeatureRecipe:
             pd.Series(problems, dtype=object).str.removeprefix("; "),
         )
 
-    def _read_column(self, table: Table, name: str) -> tuple[np.ndarray, pd.Series]:
+    def _read_column(self, table: Table, name: str) -> tuple[np.ndarray, pd.Series | None]:
         """Return the values, NaN where bad, and what is wrong with the bad ones, by row."""
         values = table.numbers(name)
         low, high = self.ranges.get(name, (-np.inf, np.inf))
-        good = np.isfinite(values) & (low <= values) & (values <= high)
+        sentinel = find_sentinels(values, self._first.numbers(name) if self._first else values)
+        # The end of a range says which values on its side are real.
+        sentinel &= np.isinf(np.where(values < 0, low, high))
+        good = np.isfinite(values) & (low <= values) & (values <= high) & ~sentinel
         if name in self.logs:
             good &= values > 0
-        rows = np.flatnonzero(~good)
+        rows, faults = np.flatnonzero(~good), None
 
-        def fault(value: float, cell: str) -> str:
+        def fault(value: float, cell: str, stands_in: bool) -> str:
             if np.isnan(value):
                 return "is missing" if cell in MISSING else f"is {cell!r}, not a number"
             if np.isinf(value):
                 return "is infinite"
+            if stands_in:
+                return f"is {value:g}, a code for no value unless --range takes it in"
             if low <= value <= high:
                 return f"is {value:g}, which has no log"
             return f"is {value:g}, outside {low:g} to {high:g}"
 
-        cells = table.text(name).iloc[rows] if len(rows) else []
-        faults = pd.Series(list(map(fault, values[rows], cells)), index=rows, dtype=object)
-        _check_marks(table, name, pd.Series(cells, dtype=object)[np.isnan(values[rows])])
-        values[rows] = np.nan
+        if len(rows):
+            cells = table.text(name).iloc[rows]
+            _check_marks(table, name, cells[np.isnan(values[rows])])
+            faults = pd.Series(map(fault, values[rows], cells, sentinel[rows]), rows, dtype=object)
+            values[rows] = np.nan
         return np.log10(values) if name in self.logs else values, faults
 
     def _check(
@@ -157,7 +188,7 @@ class FeatureRecipe:
 
 def _check_marks(table: Table, name: str, unread: pd.Series) -> None:
     """Refuse numbers such as 1,234: they are not bad values to drop, but good ones in doubt."""
-    doubtful = unread[[is_doubtful(cell, table.decimal) for cell in unread]]
+    doubtful = unread[[is_doubtful(cell) for cell in unread]]
     if len(doubtful):
         option = table.dialect.option("decimal")
         raise ValueError(

@@ -2,19 +2,32 @@
 
 import gzip
 import os
+import re
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from embedtrust.tables._cells import fold, looks_numeric, some
-from embedtrust.tables._delimited import numbered_columns, parse_delimited, read_large_plain_table
-from embedtrust.tables._table import Dialect, Table
+from embedtrust.tables._cells import fold, is_doubtful, looks_numeric, some
+from embedtrust.tables._delimited import parse_delimited
+from embedtrust.tables._table import Dialect, Table, numbered_columns
+
+_ASTROPY = ("astropy", "fits")
+# These formats go by many suffixes, but each announces itself at the start of a line.
+_SIGNATURES = {
+    "ascii.ecsv": r"# %ECSV",
+    "ascii.tdat": r"<HEADER>",
+    "votable": r"(<\?xml.*)?\s*<(\w+:)?VOTABLE",
+    "ascii.mrt": r"Byte-by-byte Description",
+    "ascii.ipac": r"\|.*\n\|([ -]*(char|int|long|double|float|real|date)\w*[ -]*\|)+\s*$",
+    "ascii.sextractor": r"# +1 [A-Z_]+\b.*\n# +\d+ [A-Z_]+",
+}
 
 
 def read_table(
@@ -24,28 +37,17 @@ def read_table(
     text_columns: Collection[str] = (),
     expected: Collection[str] = (),
 ) -> Table:
-    """Read delimited text, or an .xlsx, Parquet, FITS or .npy file.
+    """Read delimited text, an .xlsx, Parquet or .npy file, or one of astropy's formats.
 
-    Parameters
-    ----------
-    path : path
-        The file. Text and FITS may be compressed with gzip.
-    dialect : Dialect, optional
-        What should not be worked out from the file.
-    text_columns : collection of str
-        Columns to keep as they were typed, such as ids with leading zeros.
-    expected : collection of str
-        Other columns that the caller needs. They help to find the header and the sheet.
-
-    Returns
-    -------
-    Table
+    `dialect` says what should not be worked out from the file. `text_columns` are kept as they were
+    typed, such as ids with leading zeros. They and the `expected` columns help to find the header
+    and the sheet.
     """
     path, dialect = Path(path), dialect or Dialect()
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".xlsx", ".xlsm"):
         return _read_workbook(path, dialect, text_columns, expected)
-    if suffix in (".parquet", ".pq"):
+    if suffix in (".parquet", ".pq") or (path.is_dir() and any(path.rglob("*.parquet"))):
         return _read_parquet(path, dialect)
     if suffix in (".fits", ".fit", ".fts"):
         return _read_fits(path, dialect)
@@ -55,31 +57,31 @@ def read_table(
         raise ValueError(
             f"Cannot read {path} as a table; expected delimited text, .xlsx, Parquet, FITS or .npy."
         )
-    if table := read_large_plain_table(path, dialect, text_columns, expected):
-        return table
-    return parse_delimited(read_text(path, dialect), path, dialect, text_columns, expected)
+    lines = _read_lines(path, dialect)
+    head = "".join(line[:5000] for line in lines[:2000] if line[0] in "#<B| ")
+    for name, signature in _SIGNATURES.items():
+        if re.search(f"(?m)^{signature}", head):
+            return _read_with_astropy(path, lines, name, dialect)
+    return parse_delimited(lines, path, dialect, text_columns, expected)
 
 
-def read_text(path: Path, dialect: Dialect) -> str:
-    """Return a file's text, with line feeds for line ends."""
+def _read_lines(path: Path, dialect: Dialect) -> list[str]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with reading(path, "text"):
+    cure = f"pass {dialect.option('encoding')}, such as cp1252 or utf-16 for a file saved by Excel"
+    with reading(path, "text"), opener(path, "rt", encoding=dialect.encoding or "utf-8") as file:
         try:
-            with opener(path, "rb") as file:
-                text: str = file.read().decode(dialect.encoding or "utf-8")
+            lines = [file.readline().removeprefix("\ufeff") or "\n", *file]
         except UnicodeError as error:
-            raise ValueError(
-                f"it is not in {dialect.encoding or 'UTF-8'}; pass {dialect.option('encoding')}, "
-                "such as cp1252 or utf-16 for a file saved by Excel"
-            ) from error
-    text = text.removeprefix("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+            raise ValueError(f"it is not in {dialect.encoding or 'UTF-8'}; {cure}") from error
+        if any("\0" in line for line in lines):
+            raise ValueError(f"it has NUL characters; remove them, or {cure}")
+    return lines
 
 
 @contextmanager
 def reading(path: Path, kind: str, needs: tuple[str, str] | None = None) -> Iterator[None]:
     """Explain a missing file, a missing library (`needs`: its module, our extra) or damage."""
-    if path.is_dir() or not path.exists():
+    if (path.is_dir() and kind != "Parquet") or not path.exists():
         raise ValueError(f"{path} {'is a folder' if path.exists() else 'does not exist'}.")
     if needs and find_spec(needs[0]) is None:
         raise ValueError(f"Reading {path} needs {needs[0]}: pip install 'embedtrust[{needs[1]}]'")
@@ -102,15 +104,18 @@ def _read_workbook(
         )
     name = _data_sheet(sheets, path, dialect, [*text_columns, *expected])
     # Sheets have titles, footers and numbers typed as text, just as text files do.
-    text = (
-        sheets[name]
-        .map(lambda cell: " ".join(str(cell).split()))
-        .to_csv(sep="\t", header=False, index=False, lineterminator="\n")
-    )
-    table = parse_delimited(text, path, replace(dialect, separator="\t"), text_columns, expected)
+    text = sheets[name].map(_as_typed).to_csv(sep="\t", header=False, index=False)
+    lines = [line + "\n" for line in text.splitlines()]
+    table = parse_delimited(lines, path, replace(dialect, separator="\t"), text_columns, expected)
     if len(sheets) > 1:
         table.notes.insert(0, f"{path.name}: read the sheet {name!r}.")
     return table
+
+
+def _as_typed(cell: object) -> str:
+    text = " ".join(str(cell).split())
+    # The number 1.134 is not in doubt as that text would be, and a fourth decimal says so.
+    return text + "0" if isinstance(cell, float) and is_doubtful(text) else text
 
 
 def _data_sheet(
@@ -144,42 +149,78 @@ def _read_parquet(path: Path, dialect: Dialect) -> Table:
         index = [str(name) for name in frame.index.names if name and name not in frame.columns]
         if index or not (frame.index.name or isinstance(frame.index, pd.RangeIndex)):
             frame = frame.reset_index()
-    return Table(path, frame, dialect, index_columns=index)
+    return Table(path, _spread_vectors(frame), dialect, index_columns=index)
 
 
 def _read_fits(path: Path, dialect: Dialect) -> Table:
-    with reading(path, "FITS", ("astropy", "fits")):
+    with reading(path, "FITS", _ASTROPY):
         from astropy import table
         from astropy.io import fits
 
         with fits.open(path, memmap=False) as units:
             tables = {
-                str(number): unit
+                (str(number), unit.name.upper()): unit
                 for number, unit in enumerate(units)
                 if isinstance(unit, fits.BinTableHDU | fits.TableHDU)
             }
-            chosen = [
-                unit
-                for number, unit in tables.items()
-                if dialect.sheet is None or dialect.sheet.upper() in (number, unit.name.upper())
-            ]
+            chosen = [key for key in tables if not dialect.sheet or dialect.sheet.upper() in key]
+            if not tables:
+                raise ValueError("it holds no table")
             if len(chosen) != 1:
-                held = some(f"{number} {unit.name}".strip() for number, unit in tables.items())
                 raise ValueError(
-                    f"its tables are {held}; pass {dialect.option('sheet')} with the number or "
-                    "name of one"
-                    if tables
-                    else "it holds no table"
+                    f"its tables are {some(' '.join(key).strip() for key in tables)}; "
+                    f"pass {dialect.option('sheet')} with the number or name of one"
                 )
-            data = table.Table.read(chosen[0])
-        # A cell may hold a vector, such as a burst's latent features.
-        for name in [name for name in data.colnames if data[name].ndim > 1]:
-            vectors = data[name].reshape(len(data), -1)
-            names = [f"{name}_{j + 1}" for j in range(vectors.shape[1])]
-            data.add_columns(list(vectors.T), [data.colnames.index(name)] * len(names), names)
-            data.remove_column(name)
-        frame = data.to_pandas()
-    return Table(path, frame, dialect)
+            gaps = dict(_find_nulls(tables[chosen[0]]))
+            data = table.Table.read(tables[chosen[0]])
+        for name, mask in gaps.items():
+            data[name] = np.ma.masked_where(mask, data[name].data)
+        return Table(path, _from_astropy(data), dialect)
+
+
+def _find_nulls(unit: Any) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield the gaps that astropy misses: FITS marks them in the stored values, before scaling."""
+    stored = unit.data.view(np.ndarray)
+    for column in unit.columns:
+        if unit.header["XTENSION"] == "TABLE":
+            null = str(column.null or "").strip().encode()
+            yield column.name, np.isin(np.strings.strip(stored[column.name]), [b"", null])
+            # Once it has converted the column, astropy could only trip over a null that is text.
+            unit.data.field(column.name)
+            column.null = None
+        elif column.null is not None and (column.bscale or column.bzero):
+            yield column.name, stored[column.name] == column.null
+
+
+def _read_with_astropy(path: Path, lines: list[str], name: str, dialect: Dialect) -> Table:
+    with reading(path, name.removeprefix("ascii.").upper(), _ASTROPY):
+        from astropy import table
+
+        if name == "votable":
+            sheet = int(dialect.sheet) if (dialect.sheet or "").isdecimal() else dialect.sheet
+            data = table.Table.read(path, format=name, table_id=sheet, use_names_over_ids=True)
+        else:
+            data = table.Table.read("".join(lines), format=name, guess=False)
+        return Table(path, _from_astropy(data), dialect)
+
+
+def _from_astropy(data: Any) -> pd.DataFrame:
+    frame = data[[name for name in data.colnames if data[name].ndim == 1]].to_pandas(index=False)
+    rows = {n: list(data[n].reshape(len(data), -1)) for n in data.colnames if n not in frame}
+    return _spread_vectors(frame.assign(**rows)[data.colnames])
+
+
+def _spread_vectors(frame: pd.DataFrame) -> pd.DataFrame:
+    """Give each element a column, where cells hold vectors of one length."""
+    parts = []
+    for name, column in frame.items():
+        cells = column.to_numpy() if column.dtype.kind == "O" else []
+        vectors = {i: v for i, v in enumerate(cells) if isinstance(v, np.ndarray) and v.size}
+        if len({vector.shape for vector in vectors.values()}) == 1:
+            block = pd.DataFrame(np.ma.stack(list(vectors.values())) * 1, frame.index[[*vectors]])
+            column = block.set_axis([f"{name}_{j + 1}" for j in block], axis=1).reindex(frame.index)
+        parts.append(column)
+    return pd.concat(parts, axis=1)
 
 
 def _read_array(path: Path, dialect: Dialect) -> Table:
@@ -201,7 +242,7 @@ def add_ids(table: Table, path: Path, name: str) -> None:
         with reading(path, "a NumPy array"):
             ids = np.load(path, allow_pickle=False).ravel().tolist()
     else:
-        lines = (line.strip().strip('"') for line in read_text(path, table.dialect).split("\n"))
+        lines = (line.strip().strip('"') for line in _read_lines(path, table.dialect))
         ids = list(filter(None, lines))
         # One line too many is a header only if it says so: otherwise every id would be shifted.
         if len(ids) == len(table) + 1 and fold(ids[0]) in (fold(name), "id", "ids", "name"):
@@ -213,4 +254,4 @@ def add_ids(table: Table, path: Path, name: str) -> None:
         )
     if table.has(name):
         raise ValueError(f"{table.path} already has a column {name!r}; leave out the file of ids.")
-    table.frame = pd.concat([pd.Series(ids, name=name, dtype=object), table.frame], axis=1)
+    table.set_frame(pd.concat([pd.Series(ids, name=name, dtype=object), table.frame], axis=1))

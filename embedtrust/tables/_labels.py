@@ -17,6 +17,10 @@ def _key(label: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(normalize("NFC", label).split()))
 
 
+def _compared(label: str) -> str:
+    return normalize("NFKC", _key(label)).casefold().removesuffix(".")
+
+
 def tidy_labels(
     cells: pd.Series, classes: Collection[str] = (), unlabelled: Collection[str] = ()
 ) -> tuple[pd.Series, list[str]]:
@@ -25,15 +29,14 @@ def tidy_labels(
     Spellings that differ in letter case or spaces are one class, unless `classes` has both. The
     spelling kept is the one in `classes`, or else the commonest.
     """
-    counts = Counter(cells)
-    none = {_key(word).casefold() for word in (*MISSING, *unlabelled)}
-    spellings = {_key(name).casefold(): name for name in classes}
+    none = set(map(_compared, (*MISSING, *unlabelled)))
+    spellings = {_compared(name): name for name in classes}
     tidy = {}
-    for cell, _ in counts.most_common():
-        key = _key(cell).casefold()
+    for cell, _ in Counter(cells).most_common():
+        key = _compared(cell)
         if cell in classes:
             tidy[cell] = cell
-        elif key in none or not is_labelled([key])[0]:
+        elif key not in spellings and (key in none or not is_labelled([key])[0]):
             tidy[cell] = ""
         else:
             tidy[cell] = spellings.setdefault(key, _key(cell))

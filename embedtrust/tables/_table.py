@@ -10,10 +10,10 @@ import pandas as pd
 
 from embedtrust.tables._cells import (
     MISSING,
+    are_numbers,
     are_padded_ids,
     as_text,
     fold,
-    looks_numeric,
     parse_numbers,
     some,
 )
@@ -21,6 +21,16 @@ from embedtrust.tables._cells import (
 # What pandas, R and Polars call an index that was saved with the data.
 _INDEX_NAME = re.compile(
     r"|\(unnamed \d+\)|Unnamed: \d+(\.\d+)?|level_0|index|__index_level_\d+__|\.\.\.1"
+)
+# These two are matched against names in snake case, and count only for columns of whole numbers.
+_ID_NAME = re.compile(
+    r"(.*_)?(ids?|idx|key|recno|seq|\w*(obj|object|source|target|fiber|sample|cell|user)id)|id_.*"
+    r"|(.*_)?(row|sample|patient|subject|serial|trigger|object|record)(_?(no|nr|num|number|id))?"
+)
+_CODE_NAME = re.compile(
+    r"(?!(n|num|number|count|total)_)(.*_)?(clusters?|class|labels?|group|batch|(cell|sub)?type"
+    r"|category|kind|species|code|target|donor|plate|fold|ident|leiden|louvain|kmeans|hdbscan|snn_res)"
+    r"(_?(res|r|k)?_?\d+)*"
 )
 
 
@@ -45,10 +55,16 @@ def may_hold_ids(name: str) -> bool:
     return fold(name) == "id" or _INDEX_NAME.fullmatch(name) is not None
 
 
+def numbered_columns(count: int) -> list[str]:
+    """Return names for columns that have none."""
+    return [f"column{j + 1}" for j in range(count)]
+
+
 @dataclass
 class Table:
     """Named columns, and what is needed to read them as numbers or text.
 
+    With a `doubtful` mark, 1,234 could be either of two numbers, and is read as neither.
     `notes` tell the user what was passed over in the file, such as a title or a footer.
     """
 
@@ -56,12 +72,17 @@ class Table:
     frame: pd.DataFrame
     dialect: Dialect = field(default_factory=Dialect)
     decimal: str = "."
+    doubtful: str = ","
     index_columns: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        names = [" ".join(str(name).split()) for name in self.frame.columns]
-        frame = self.frame.copy(deep=False)
+        self.set_frame(self.frame)
+
+    def set_frame(self, frame: pd.DataFrame) -> None:
+        """Take these columns, under tidy and distinct names."""
+        names = [" ".join(str(name).split()) for name in frame.columns]
+        frame = frame.copy(deep=False)
         frame.columns = [name or f"(unnamed {j + 1})" for j, name in enumerate(names)]
         frame.index = pd.RangeIndex(len(frame))
         if frame.columns.has_duplicates:
@@ -74,6 +95,9 @@ class Table:
         if frame.empty:
             raise ValueError(f"{self.path} has no rows of data; expected a header, then rows.")
         self.frame = frame
+        self._by_fold: dict[str, list[str]] = {}
+        for name in frame.columns:
+            self._by_fold.setdefault(fold(name), []).append(name)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -85,13 +109,13 @@ class Table:
 
     def has(self, name: str) -> bool:
         """Say whether a column has this name, letter case and spaces aside."""
-        return fold(name) in map(fold, self.columns)
+        return fold(name) in self._by_fold
 
     def find(self, name: str) -> str:
         """Return the column called `name`, letter case and spaces aside."""
         if name in self.frame.columns:
             return name
-        found = [column for column in self.columns if fold(column) == fold(name)]
+        found = self._by_fold.get(fold(name), [])
         if len(found) > 1:
             raise ValueError(f"In {self.path}, {name!r} could be any of {found}; spell it exactly.")
         if not found:
@@ -112,41 +136,68 @@ class Table:
         column = self.frame[self.find(name)]
         if column.dtype.kind in "biuf":
             return column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
-        return parse_numbers(as_text(column), self.decimal, certain=bool(self.dialect.decimal))
+        return parse_numbers(as_text(column), self.decimal, self.doubtful)
 
     def kind(self, name: str) -> str:
-        """Return "numbers", or else what the column is: "saved index", "empty" or "text"."""
+        """Return "numbers", or else "saved index", "ids", "codes", "empty" or "text"."""
         column = self.frame[name]
-        if name in self.index_columns or self._is_saved_index(name):
+        # A plain "index" may be a spectral or refractive one.
+        if name in self.index_columns or (_INDEX_NAME.fullmatch(name) and name != "index"):
             return "saved index"
-        if column.dtype.kind in "iuf":
-            return "numbers" if column.notna().any() else "empty"
-        cells = [cell for cell in as_text(column) if cell not in MISSING]
-        if not cells:
-            return "empty"
-        if are_padded_ids(cells):
-            return "text"
-        # A few words among numbers are faults to report, not a reason to lose the column.
-        return "numbers" if 2 * sum(map(looks_numeric, cells)) >= len(cells) else "text"
+        if column.dtype.kind not in "iuf":
+            cells = [cell for cell in as_text(column) if cell not in MISSING]
+            if not (cells and are_numbers(cells)):
+                return "text" if cells else "empty"
+        values = self.numbers(name)
+        values = values[~np.isnan(values)]
+        if not len(values):
+            return "empty" if column.dtype.kind in "iuf" else "numbers"
+        if not self.is_whole(name):
+            return "numbers"
+        if name == "index" or (column.dtype.kind in "iu" and self.counts_rows(name)):
+            return "saved index"
+        words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).strip("_").lower()
+        # Counts repeat when they are packed this closely, and never run to 16 digits.
+        packed = 20 <= len(values) > np.ptp(values) / 2 and len(np.unique(values)) == len(values)
+        long = column.dtype.kind != "f" and np.abs(values).min() >= 1e15
+        if _ID_NAME.fullmatch(words) or packed or long:
+            return "ids"
+        coded = _CODE_NAME.fullmatch(words) or isinstance(column.dtype, pd.CategoricalDtype)
+        return "codes" if coded else "numbers"
 
-    def _is_saved_index(self, name: str) -> bool:
-        if name == "index" and not (self.numbers(name) % 1 == 0).all():
-            return False  # A spectral or refractive index.
-        if _INDEX_NAME.fullmatch(name):
-            return True
-        column = self.frame[name]
-        counts_rows = column.dtype.kind in "iu" and column.notna().all() and len(column) > 2
-        return bool(counts_rows and column.iloc[0] in (0, 1) and (np.diff(column) == 1).all())
+    def is_whole(self, name: str) -> bool:
+        """Say whether no number in a column has a fraction, or is too large to have one."""
+        values = self.numbers(name)
+        huge = self.frame[name].dtype.kind == "f" and (np.abs(values) > 2**63).any()
+        return not (huge or (np.floor(values) < values).any())
+
+    def counts_rows(self, name: str) -> bool:
+        """Say whether a column is 0, 1, 2... or 1, 2, 3..."""
+        values = self.numbers(name)
+        return len(values) > 2 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
     def guess_id_column(self) -> str | None:
         """Return the column that plainly names the rows, if there is one."""
-        named = [name for name in self.columns if fold(name) == "id"] + self.index_columns
-        for name in named + [name for name in self.columns[:2] if self.kind(name) != "numbers"]:
-            cells = self.text(name)
-            counter = cells.str.isdigit().all() and not are_padded_ids(cells)
-            if cells.is_unique and (cells != "").all() and (name in named or not counter):
-                return name
-        return None
+        named = self._by_fold.get("id", []) + self.index_columns
+        kinds = {name: self.kind(name) for name in self.columns[:2]}
+        others = [
+            name for name in kinds if kinds[name] != "numbers" and not self._is_numbered(name)
+        ]
+        ids = [name for name in kinds if kinds[name] == "ids"]
+        return next(filter(self._is_distinct, named + others + ids), None)
+
+    def row_numbers_column(self) -> str | None:
+        """Return the column in which R or pandas saved its row numbers, if there is one."""
+        saved = filter(self._is_numbered, filter(_INDEX_NAME.fullmatch, self.columns))
+        return next(filter(self._is_distinct, saved), None)
+
+    def _is_numbered(self, name: str) -> bool:
+        cells = self.text(name)
+        return cells.str.isdigit().all() and not are_padded_ids(cells)
+
+    def _is_distinct(self, name: str) -> bool:
+        cells = self.text(name)
+        return cells.is_unique and (cells != "").all()
 
     def ids(self, name: str | None) -> pd.Index:
         """Return the ids in a column, all present and distinct; with None, row numbers from 1."""
