@@ -147,6 +147,17 @@ def test_a_row_of_nan_is_not_a_blank_row(tmp_path):
     np.testing.assert_array_equal(table.numbers("u"), [1.5, np.nan, 2.5])
 
 
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("b,1.5", "line 302 has 2"), ("b,1,2,3", "line 302 has 4"), ('"b,1,2\nc",3,4', "line 302")],
+)
+def test_a_fault_far_down_is_found(tmp_path, fault, message):
+    rows = [f"b{i},{i}.5,2" for i in range(300)]
+    with pytest.raises(ValueError, match=message):
+        read_table(save(tmp_path, lines("name,u,v", *rows, fault, *rows)))
+    assert len(read_table(save(tmp_path, lines("name,u,v", *rows, "# a,b,c", ",,", *rows)))) == 600
+
+
 def test_gzip(tmp_path):
     assert_clean(save(tmp_path, gzip.compress(CSV.encode()), "table.csv.gz"))
 
@@ -258,7 +269,10 @@ def test_a_spectral_index_is_a_feature(tmp_path):
         (lines("u,v,note", '1.5,2,"bright', "2.5,7,ok", '3.5,8,5"', "4,9,ok"), "line 2 .* line 4"),
         (lines("u,a,b,v", "1,x,y,2", '3,"x,y",4', "5,x,y,6"), "line 3 has 3 cells"),
         (CSV + "mean,1.5,2.5,MS\n", "'mean' at its end could be data or a summary"),
-        (CSV + "Mean,1.5,2.5,\nSD,1,2,\n", "'SD' at its end"),
+        (CSV + "Mean,1.5,2.5,\nSD,1,2,\n", "'Mean' at its end"),
+        (CSV + "mean,1.5,2.5,\nCV,1,2,\n", "'mean' at its end"),
+        (lines("u,v,name", "1.5,2,a", "2.5,7,b", "4,9,Total"), "'Total' at its end"),
+        (lines("name,u", *(f"b{i},{i}.5" for i in range(9)), ",4.5"), "with no name at its end"),
         (lines(HEADER, ROWS[0] + ",9", *ROWS[1:]), "not an even table"),
     ],
 )

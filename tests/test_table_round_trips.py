@@ -55,7 +55,7 @@ def like_numpy(**options):
 
 def like_astropy(name):
     def write(frame, path):
-        table = AstropyTable.from_pandas(frame)
+        table = AstropyTable.from_pandas(frame.fillna({"sort": ""}))
         with warnings.catch_warnings(action="ignore"):
             table.write(path, format=name, overwrite=True)
 
@@ -125,6 +125,7 @@ def test_a_table_that_lost_its_shape_reads_back_or_stops(tmp_path, writer):
         LOSSY_WRITERS[writer](frame, tmp_path / writer)
         try:
             table = read_table(tmp_path / writer)
+            choose_features(table, [], [], {})
         except ValueError:
             continue
         assert_same(table, frame)

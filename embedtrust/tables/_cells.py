@@ -1,7 +1,7 @@
 """What a cell means: a number, a gap or text, however it was typed."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from unicodedata import normalize
 
@@ -21,7 +21,6 @@ _NUMBER_LIKE = re.compile(
     rf"[<>=~(+\-\u2212$€£\s]*[.,]?\d+(?:[.,'\u2019\s]\d{{3}})*(?:[.,]\d*)?{_EXPONENT}\s*[%)$€£-]?"
 )
 _EITHER_WAY = re.compile(r"[+\-\u2212]?[1-9]\d{0,2}([.,])\d{3}")
-_WITH_UNIT = re.compile(r"[+-]?\d+[.,]\d+(?:[eE][+-]?\d+)? ?(?:[^\W\d_]|[°±])")
 _TYPOGRAPHY = str.maketrans("\u2212\uff0d\uff0e", "--.")
 OTHER_MARK = {".": ",", ",": "."}
 
@@ -34,20 +33,6 @@ def fold(name: str) -> str:
 def looks_numeric(cell: str) -> bool:
     """Say whether a person would take the cell for a number."""
     return _NUMBER_LIKE.fullmatch(cell) is not None
-
-
-def are_numbers(cells: Collection[str]) -> bool:
-    """Say whether half the cells are numbers, so that the others are faults and not text."""
-    # "1.5 s" is a measurement that cannot be read, unless it is one of a few doses or sizes.
-    varied = len(set(cells)) > 10
-    found = sum(looks_numeric(cell) or bool(varied and _WITH_UNIT.match(cell)) for cell in cells)
-    return 2 * found >= len(cells) and not are_padded_ids(cells)
-
-
-def are_padded_ids(cells: Collection[str]) -> bool:
-    """Say whether the cells are like 007, 010, 125: distinct digits, some with leading zeros."""
-    digits = all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
-    return digits and any(len(cell) > 1 and cell[0] == "0" for cell in cells)
 
 
 def is_doubtful(cell: str, marks: str = ".,") -> bool:

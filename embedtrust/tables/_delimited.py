@@ -4,85 +4,78 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from embedtrust.tables._cells import MISSING, are_padded_ids, fold, is_doubtful, looks_numeric, some
-from embedtrust.tables._layout import Row, Sample, find_marks, reader, split
-from embedtrust.tables._table import Dialect, Table, may_hold_ids, numbered_columns
+from embedtrust.tables._cells import MISSING, fold, looks_numeric, some
+from embedtrust.tables._kinds import may_hold_ids
+from embedtrust.tables._layout import Row, Sample, find_marks, reader
+from embedtrust.tables._table import Dialect, Table, numbered_columns
 
 # The first wins a tie, so the comma comes late: it may be a decimal mark.
 _SEPARATORS = "\t|;, "
 # pandas' quick parser can be off in the last bit, which is enough to change a UMAP. The exact one
 # takes twice as long, so it is used where nobody can feel that.
 _EXACT_SIZE = 8_000_000
-_QUOTED = re.compile(r'"[^"]*"')
-_CONTENT = re.compile(r"[^\w#]*\w")
+_FAULTS = (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning)
 
 
 def parse_delimited(
-    lines: list[str],
-    path: Path,
-    dialect: Dialect,
-    verbatim: Collection[str],
-    expected: Collection[str],
+    lines: list[str], path: Path, dialect: Dialect, verbatim: Sequence[str], expected: Sequence[str]
 ) -> Table:
     """Return the table in `lines`, with the `verbatim` columns as they were typed."""
     try:
         sample, header = _find_start(lines, dialect, [*verbatim, *expected])
-        separator = sample.separator
         first = next((i for i in range(header + 1, len(sample.rows)) if sample.rows[i]), header + 1)
-        units = header >= 0 and any(map(sample.is_units, sample.rows[first : first + 1]))
-        start = first + units
-        end = len(lines) - sample.count_footer(lines[max(start, len(lines) - 50) :])
+        start = first + (header >= 0 and any(map(sample.is_units, sample.rows[first : first + 1])))
+        end = len(lines) - sample.count_footer(lines[start:][-min(50, len(sample.lines)) :])
         body = [row for row in sample.rows[start:end] if row and not sample.is_comment(row)]
         if not body:
             raise csv.Error("it has no rows of data; expected a header, then rows")
         names = _column_names(sample, header, body)
+        marks = (dialect.decimal, "") if dialect.decimal else find_marks(body, sample.separator)
+
         columns = [[row[j] for row in body if row[j:] and row[j]] for j in range(len(names))]
-        records, comments = _account_for(lines, start, end, sample, names, columns)
-        decimal, doubtful = (
-            (dialect.decimal, "") if dialect.decimal else find_marks(body, separator)
-        )
-        as_typed = set(map(fold, verbatim))
-        text = [
-            j
-            for j, (name, cells) in enumerate(zip(names, columns, strict=True))
-            if fold(name) in as_typed or may_hold_ids(name) or are_padded_ids(cells)
-            or (decimal in doubtful and any(map(is_doubtful, cells)))
-        ]  # fmt: skip
-        frame = _read_records(records, separator, decimal, len(names), text)
-    except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        cause = str(error).strip().rstrip(".").replace("--", dialect.option_prefix)
+        # pandas would strip an id of its zeros, and settle any doubt about 4.984 by itself.
+        typed = set(map(fold, names if marks[1] == ".," else verbatim))
+        text = [j for j, n in enumerate(names) if fold(n) in typed or may_hold_ids(n, columns[j])]
+        read = partial(_read_records, sample.separator, marks[0], len(names), text)
+        last = max((j for j, c in enumerate(columns) if any(map(looks_numeric, c))), default=0)
+        frame, comments = None, list[str]()
+        if len(body) == len(sample.rows) - start and not any(names[max(map(len, body)) :]):
+            with suppress(*_FAULTS):
+                frame = read(lines[start:end])
+        # A row for each line, each with its last number, spares us a look at every line.
+        if frame is None or frame[last].dtype.kind not in "if" or frame[last].hasnans:
+            records, comments = _account_for(lines, start, end, sample, names, last)
+            frame = read(records) if frame is None or len(frame) != len(records) else frame
+    except _FAULTS as error:
+        cause = str(error).strip().rstrip(".").replace(" --", f" {dialect.option_prefix}")
         raise ValueError(f"Cannot read {path}: {cause}.") from error
-    around = {
-        "title": lines[: max(header, 0)],
-        "row of units": lines[first:start],
-        "comment": comments,
-        "footer": lines[end:],
-    }
+    around = lines[: max(header, 0)], lines[first:start], comments, lines[end:]
     notes = [
         f"{path.name}: passed over the {part} {some(map(_shortened, skipped), 3)}."
-        for part, found in around.items()
-        if (skipped := [text for line in found if (text := line.strip(separator + " \n"))])
+        for part, found in zip(("title", "row of units", "comment", "footer"), around, strict=True)
+        if (skipped := [bare for line in found if (bare := line.strip(sample.separator + " \n"))])
     ]
-    return Table(path, frame.set_axis(names, axis=1), dialect, decimal, doubtful, notes=notes)
+    return Table(path, frame.set_axis(names, axis=1), dialect, *marks, notes=notes)
 
 
 def _find_start(lines: list[str], dialect: Dialect, expected: list[str]) -> tuple[Sample, int]:
     """Return the first lines, split, and the header's position among them or -1 for none."""
     top = next((i for i, line in enumerate(lines) if line.strip() and line[0] != "#"), 0)
-    top = max(top, dialect.header_line or 0)
-    head = lines[: top + (200 if sum(map(len, lines[top : top + 200])) < 200_000 else 25)]
+    if (top := max(top, dialect.header_line or 0)) > len(lines):
+        raise csv.Error(f"it ends before --header-line {top}")
+    longest = max(map(len, lines[top : top + 20]), default=1)
+    head = lines[: top + min(max(200_000 // longest, 12), 200)]
     if not any(map(str.strip, head)):
         raise csv.Error("it is empty; expected a header, then rows")
-    separators = dialect.separator or [s for s in _SEPARATORS if any(s in x for x in head)] or ","
-    sample = max((Sample(head, separator) for separator in separators), key=Sample.evidence)
+    sample = max((Sample(head, s) for s in dialect.separator or _SEPARATORS), key=Sample.evidence)
     if dialect.header_line is not None:
-        if dialect.header_line > len(lines):
-            raise csv.Error(f"--header-line is {dialect.header_line}, past its end")
         return sample, dialect.header_line - 1
     if (header := sample.find_header(expected)) is None:
         raise csv.Error(
@@ -106,36 +99,28 @@ def _column_names(sample: Sample, header: int, body: list[Row]) -> list[str]:
 
 
 def _account_for(
-    lines: list[str], start: int, end: int, sample: Sample, names: Row, columns: list[Row]
+    lines: list[str], start: int, end: int, sample: Sample, names: Row, last_number: int
 ) -> tuple[list[str], list[str]]:
     """Return the text of each row, and the comments among them. Any other line is blank."""
-    separator, width = sample.separator, len(names)
-    # A row may end early if it leaves out only text: a slip would then show as a bad value.
-    needed = max((j + 1 for j, c in enumerate(columns) if any(map(looks_numeric, c))), default=1)
     records, comments, widest, i = [], [], 0, start
     while i < end:
-        line, span = lines[i], 1
-        bare = _QUOTED.sub("x", line) if '"' in line else line
-        count = len(bare.split()) if separator == " " else bare.count(separator) + 1
-        if count != width or '"' in bare or not _CONTENT.match(line):
-            if not (row := split(line, separator)) or sample.is_comment(row):
-                comments += [line] if row else []
-                i += 1
-                continue
-            rows = reader(map(lines.__getitem__, range(i, end)), separator)
-            count, span = len(next(rows)), rows.line_num
-            inside = (split(x.replace('"', ""), separator) for x in lines[i : i + span])
-            if sum(len(r) >= width and (sample.is_data(r) or needed == 1) for r in inside) > 1:
-                raise csv.Error(
-                    f"a quote opens on line {i + 1} and swallows the rows up to line {i + span}. "
-                    "Remove the quote, or close it"
-                )
-        if not needed <= count <= width:
-            raise _uneven(i, count, width)
-        records.append("".join(lines[i : i + span]))
-        widest, i = max(widest, count), i + span
+        row = [lines[i]] if lines[i][0].isalnum() else sample.split(lines[i])
+        if not row or sample.is_comment(row):
+            comments.append(lines[i] if row else "")
+            i += 1
+            continue
+        rows = reader(map(lines.__getitem__, range(i, end)), sample.separator)
+        count, record = len(next(rows)), lines[i : i + rows.line_num]
+        inside = (sample.split(line.replace('"', "")) for line in record)
+        if len(record) > 1 and sum(map(sample.is_whole, inside)) > 1:
+            raise csv.Error(f"a stray quote on line {i + 1} runs on to line {i + len(record)}")
+        # A row may end early if it leaves out only text: a slip would then show as a bad value.
+        if not last_number < count <= len(names):
+            raise _uneven(i, count, len(names))
+        records.append("".join(record))
+        widest, i = max(widest, count), i + len(record)
     if any(names[widest:]):
-        raise _uneven(start, widest, width)
+        raise _uneven(start, widest, len(names))
     return records, comments
 
 
@@ -146,10 +131,19 @@ def _uneven(position: int, count: int, width: int) -> csv.Error:
     )
 
 
+class _Joined(io.TextIOBase):
+    """Lines as a file, with no second copy of them in memory."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self._pieces = ("".join(lines[i : i + 500]) for i in range(0, len(lines), 500))
+
+    def read(self, size: int | None = -1) -> str:
+        return next(self._pieces, "")
+
+
 def _read_records(
-    records: list[str], separator: str, decimal: str, width: int, text: list[int]
+    separator: str, decimal: str, width: int, text: list[int], records: list[str]
 ) -> pd.DataFrame:
-    content = "".join(records).encode()
     with warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)
         # A column with a word far down comes back as numbers and text, which Table.numbers reads.
@@ -157,7 +151,7 @@ def _read_records(
         # From pandas 3.1 on, every parser is the exact one.
         warnings.filterwarnings("ignore", "The 'float_precision' argument")
         frame = pd.read_csv(
-            io.BytesIO(content),
+            _Joined(records),
             sep=r"\s+" if separator == " " else separator,
             decimal=decimal,
             names=range(width),
@@ -166,7 +160,7 @@ def _read_records(
             converters=dict.fromkeys(text, str),
             na_values=MISSING,
             keep_default_na=False,
-            float_precision="round_trip" if len(content) < _EXACT_SIZE else None,
+            float_precision="round_trip" if sum(map(len, records)) < _EXACT_SIZE else None,
         )
     if len(frame) != len(records):
         raise csv.Error(f"its {len(records):,} rows were read as {len(frame):,}; look for a quote")

@@ -16,7 +16,9 @@ from embedtrust.tables._table import Table
 _DOMINANCE = (10, 10, 100)
 # What catalogues and instruments write for "no value", in single precision so that both match.
 _NINES = [99.9, 99.99, 99.999, 999.9, 999.99, 9999.9, *(10 ** np.arange(2, 9) - 1)]
-_SENTINELS = np.float32([*_NINES, *np.negative(_NINES), -9.99, -9.999, -32768, 1e20, 1e30, -1e30])
+_SENTINELS = np.array(
+    [*_NINES, *np.negative(_NINES), -9.99, -9.999, -32768, 1e20, 1e30, -1e30], "float32"
+)
 
 
 def match_columns(table: Table, patterns: Sequence[str]) -> list[str]:

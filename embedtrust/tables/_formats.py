@@ -4,7 +4,7 @@ import gzip
 import os
 import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
@@ -34,8 +34,8 @@ def read_table(
     path: str | os.PathLike[str],
     dialect: Dialect | None = None,
     *,
-    text_columns: Collection[str] = (),
-    expected: Collection[str] = (),
+    text_columns: Sequence[str] = (),
+    expected: Sequence[str] = (),
 ) -> Table:
     """Read delimited text, an .xlsx, Parquet or .npy file, or one of astropy's formats.
 
@@ -96,7 +96,7 @@ def reading(path: Path, kind: str, needs: tuple[str, str] | None = None) -> Iter
 
 
 def _read_workbook(
-    path: Path, dialect: Dialect, text_columns: Collection[str], expected: Collection[str]
+    path: Path, dialect: Dialect, text_columns: Sequence[str], expected: Sequence[str]
 ) -> Table:
     with reading(path, "a workbook", ("openpyxl", "excel")):
         sheets = pd.read_excel(
@@ -119,7 +119,7 @@ def _as_typed(cell: object) -> str:
 
 
 def _data_sheet(
-    sheets: dict[str, pd.DataFrame], path: Path, dialect: Dialect, expected: Collection[str]
+    sheets: dict[str, pd.DataFrame], path: Path, dialect: Dialect, expected: Sequence[str]
 ) -> str:
     if dialect.sheet is not None:
         for name in sheets:
@@ -197,7 +197,7 @@ def _read_with_astropy(path: Path, lines: list[str], name: str, dialect: Dialect
         from astropy import table
 
         if name == "votable":
-            sheet = int(dialect.sheet) if (dialect.sheet or "").isdecimal() else dialect.sheet
+            sheet = int(s) if (s := dialect.sheet) and s.isdecimal() else s
             data = table.Table.read(path, format=name, table_id=sheet, use_names_over_ids=True)
         else:
             data = table.Table.read("".join(lines), format=name, guess=False)

@@ -25,23 +25,22 @@ def reader(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def split(line: str, separator: str) -> Row:
-    """Return the stripped cells of one line; a blank line or a rule of dashes has none."""
-    row = [cell.strip() for cell in next(reader([line], separator))]
-    return [] if all(_RULE.fullmatch(cell) for cell in row if cell) else row
-
-
 class Sample:
     """The first lines of a file, split by one separator."""
 
     def __init__(self, lines: list[str], separator: str) -> None:
         self.lines, self.separator = lines, separator
-        self.rows = [split(line, separator) for line in lines]
+        self.rows = list(map(self.split, lines))
         plain = [row for row in self.rows if row and not row[0].startswith("#")]
         widths = Counter(len(row) for row in plain + self.rows[-3:] if len(row) > 1)
         self.width = max(widths, key=lambda width: (widths[width], width), default=1)
         self.even = [row for row in self.rows if len(row) == self.width]
         self.n_numbers = max(map(_count_numbers, self.even[-20:]), default=0)
+
+    def split(self, line: str) -> Row:
+        """Return the stripped cells of one line; a blank line or a rule of dashes has none."""
+        row = [cell.strip() for cell in next(reader([line], self.separator))]
+        return [] if all(_RULE.fullmatch(cell) for cell in row if cell) else row
 
     def evidence(self) -> float:
         """Return how well the separator splits the lines into a header and even rows."""
@@ -52,17 +51,19 @@ class Sample:
 
     def is_data(self, row: Row) -> bool:
         """Say whether the row is plainly data: it has most of the numbers that rows have."""
-        return 2 * _count_numbers(row) > self.n_numbers and not _is_remark(row)
+        return 2 * _count_numbers(row) > self.n_numbers and not re.match(r"#(\s|#|$)", row[0])
+
+    def is_whole(self, row: Row) -> bool:
+        """Say whether the row has every cell, and most of the numbers if rows have any."""
+        return len(row) == self.width and (self.is_data(row) or not self.n_numbers)
 
     def is_comment(self, row: Row) -> bool:
         """Say whether the row is a comment, and not a whole row whose id is like ``#7``."""
-        whole = len(row) == self.width and (self.is_data(row) or not self.n_numbers)
-        return _is_remark(row) or (row[0].startswith("#") and not whole)
+        return row[0].startswith("#") and not self.is_whole(row)
 
     def names(self, position: int) -> Row:
         """Return the cells of a line, without the # that NumPy puts before a header."""
-        line = self.lines[position].lstrip(" ")
-        bare = split(line.removeprefix("#"), self.separator)
+        bare = self.split(self.lines[position].lstrip(" ").removeprefix("#"))
         return self.rows[position] if len(bare) < self.width == len(self.rows[position]) else bare
 
     def find_header(self, expected: Collection[str]) -> int | None:
@@ -77,16 +78,22 @@ class Sample:
 
         def merit(i: int) -> tuple[int, ...]:
             names = self.names(i)
-            words = {name for name in names if name[:1].isalpha() and name not in MISSING}
             known = len(wanted.intersection(map(fold, names)))
-            fits = len(names) >= self.width - 1 and i < data
-            flaws = sum(name not in words for name in names[1:]) + len(names) - len(set(names))
-            plain, misfit = "#" not in self.lines[i][:1], abs(len(names) - self.width)
-            return known, fits, -flaws, plain, -misfit, any(self.rows[i + 1 : i + 2])
+            # The first name may be blank, or absent as in R; the others should be distinct words.
+            rest = names[1:] or names
+            words = set(filter(_is_word, rest))
+            fits = i < data and len(names) >= self.width - 1 and bool(words)
+            plain, misfit = self.lines[i][:1] != "#", abs(len(names) - self.width)
+            return (
+                known,
+                fits,
+                len(words) - len(rest),
+                plain,
+                -misfit,
+                any(self.rows[i + 1 : i + 2]),
+            )
 
-        # In a table of text alone, no later row can show itself a better header than the first.
-        last = data if self.n_numbers else next((i for i in wide if all(merit(i)[1:4:2])), data)
-        best = max((i for i in wide if i <= last), key=merit, default=None)
+        best = max((i for i in wide if i <= data), key=merit, default=None)
         if best is not None and any(merit(best)[:2]):
             return best
         # 0, 1, 2... are the names that pandas gives the columns of an array.
@@ -107,31 +114,46 @@ class Sample:
 
     def count_footer(self, lines: list[str]) -> int:
         """Return how many of the file's last `lines` are not data."""
-        rows = [split(line, self.separator) for line in lines]
+        rows = list(map(self.split, lines))
         starts = [next(filter(None, row), "") for row in rows]
         words = max((len(row[0].split()) for row in self.even if self.is_data(row)), default=9)
-        for i in reversed(range(len(rows))):
-            row, start = rows[i], starts[i]
-            if not row or self.is_comment(row):
-                continue
-            top = max((j + 1 for j in range(i) if not rows[j]), default=0)
-            summaries = [s for s in starts if _SUMMARY.fullmatch(s) and starts.count(s) == 1]
-            if "total" in start.lower() and start in summaries:
-                continue
-            if top and i - top < 10 and starts[top] in summaries:
-                continue
-            if start in summaries:
-                raise csv.Error(
-                    f"the row {start!r} at its end could be data or a summary of the rows above. "
-                    "Put a blank line above a summary, or move a row of data higher up"
-                )
+
+        def is_footer(i: int) -> bool:
+            row, block = rows[i], max((j + 1 for j in range(i) if not rows[j]), default=0)
+            set_apart = block > max(0, i - 10) and _is_summary(starts[block], starts)
+            total = "total" in starts[i].lower() and _is_summary(starts[i], starts)
+            if not row or self.is_comment(row) or set_apart or total:
+                return True
             # A row that was cut short or has gaps is data, and must be reported as faulty.
-            prose = len(start.split()) > words or re.search(r":\s", lines[i].split('"')[0])
-            stray = len(row) != self.width and (top == i > 0 or not re.search(r"\d", lines[i]))
-            whole = self.is_data(row) or (len(row) == self.width and sum(map(bool, row)) > 1)
-            if whole or lines[i].count('"') % 2 or not (prose or stray):
-                return len(rows) - 1 - i
-        return len(rows)
+            prose = len(starts[i].split()) > words or re.match(r'[^"]*: ', lines[i]) is not None
+            if self.is_data(row) or lines[i].count('"') % 2:
+                return False
+            if len(row) == self.width:
+                return prose and (sum(map(bool, row)) == 1 or self.separator == " ")
+            return prose or block == i > 0 or not re.search(r"\d", lines[i])
+
+        end = next((i + 1 for i in reversed(range(len(rows))) if not is_footer(i)), 0)
+        _refuse_summaries([row for row in rows[:end] if row])
+        return len(rows) - end
+
+
+def _is_summary(name: str, names: list[str]) -> bool:
+    # A word that names several rows is a class, such as SD for stable disease.
+    return _SUMMARY.fullmatch(name) is not None and names.count(name) == 1
+
+
+def _refuse_summaries(rows: list[Row]) -> None:
+    """Stop at last rows that a name like Mean, or the lack of an id, leaves in doubt."""
+    names = [next(filter(_is_word, row), "") for row in rows]
+    last = [n for n in names[-8:] if n.lower() in ("mean", "average", "median")] + names[-1:]
+    doubts = [name for name in last if _is_summary(name, names)]
+    ids = {row[0] for row in rows[:-1] if _is_word(row[0])}
+    if doubts or (len(ids) == len(rows) - 1 > 5 and not rows[-1][0]):
+        raise csv.Error(
+            f"the row {repr(doubts[0]) if doubts else 'with no name'} at its end could be data or "
+            "a summary. Delete a summary, or start it with a blank line and its name; move a row "
+            "of data higher up"
+        )
 
 
 def find_marks(rows: list[Row], separator: str) -> tuple[str, str]:
@@ -147,12 +169,12 @@ def find_marks(rows: list[Row], separator: str) -> tuple[str, str]:
         any(map(is_doubtful, column)) and any(map(str.isdecimal, column))
         for column in zip(*rows, strict=False)
     )
-    unproven = not proofs[decimal] and (separator == ";" or mixed)
-    return decimal, ".," if unproven else OTHER_MARK[decimal]
+    unproven = not proofs[decimal] and any(is_doubtful(cell) for row in rows for cell in row)
+    return decimal, ".," if unproven and (separator == ";" or mixed) else OTHER_MARK[decimal]
 
 
-def _is_remark(row: Row) -> bool:
-    return bool(row) and re.match(r"#(\s|#|$)", row[0]) is not None
+def _is_word(cell: str) -> bool:
+    return bool(re.match(r"\w", cell)) and cell not in MISSING and not looks_numeric(cell)
 
 
 def _count_numbers(row: Row) -> int:

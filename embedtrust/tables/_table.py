@@ -1,6 +1,5 @@
 """A table in memory, whatever file it came from."""
 
-import re
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -8,30 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from embedtrust.tables._cells import (
-    MISSING,
-    are_numbers,
-    are_padded_ids,
-    as_text,
-    fold,
-    parse_numbers,
-    some,
-)
-
-# What pandas, R and Polars call an index that was saved with the data.
-_INDEX_NAME = re.compile(
-    r"|\(unnamed \d+\)|Unnamed: \d+(\.\d+)?|level_0|index|__index_level_\d+__|\.\.\.1"
-)
-# These two are matched against names in snake case, and count only for columns of whole numbers.
-_ID_NAME = re.compile(
-    r"(.*_)?(ids?|idx|key|recno|seq|\w*(obj|object|source|target|fiber|sample|cell|user)id)|id_.*"
-    r"|(.*_)?(row|sample|patient|subject|serial|trigger|object|record)(_?(no|nr|num|number|id))?"
-)
-_CODE_NAME = re.compile(
-    r"(?!(n|num|number|count|total)_)(.*_)?(clusters?|class|labels?|group|batch|(cell|sub)?type"
-    r"|category|kind|species|code|target|donor|plate|fold|ident|leiden|louvain|kmeans|hdbscan|snn_res)"
-    r"(_?(res|r|k)?_?\d+)*"
-)
+from embedtrust.tables._cells import MISSING, as_text, fold, parse_numbers, some
+from embedtrust.tables._kinds import INDEX_NAME, are_numbers, are_padded_ids, kind_of_whole
 
 
 @dataclass(frozen=True)
@@ -48,11 +25,6 @@ class Dialect:
     def option(self, name: str) -> str:
         """Return the command-line option that sets `name` for this file."""
         return self.option_prefix + name
-
-
-def may_hold_ids(name: str) -> bool:
-    """Say whether a column's name alone marks it as ids or a saved index."""
-    return fold(name) == "id" or _INDEX_NAME.fullmatch(name) is not None
 
 
 def numbered_columns(count: int) -> list[str]:
@@ -142,7 +114,7 @@ class Table:
         """Return "numbers", or else "saved index", "ids", "codes", "empty" or "text"."""
         column = self.frame[name]
         # A plain "index" may be a spectral or refractive one.
-        if name in self.index_columns or (_INDEX_NAME.fullmatch(name) and name != "index"):
+        if name in self.index_columns or (INDEX_NAME.fullmatch(name) and name != "index"):
             return "saved index"
         if column.dtype.kind not in "iuf":
             cells = [cell for cell in as_text(column) if cell not in MISSING]
@@ -156,14 +128,7 @@ class Table:
             return "numbers"
         if name == "index" or (column.dtype.kind in "iu" and self.counts_rows(name)):
             return "saved index"
-        words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).strip("_").lower()
-        # Counts repeat when they are packed this closely, and never run to 16 digits.
-        packed = 20 <= len(values) > np.ptp(values) / 2 and len(np.unique(values)) == len(values)
-        long = column.dtype.kind != "f" and np.abs(values).min() >= 1e15
-        if _ID_NAME.fullmatch(words) or packed or long:
-            return "ids"
-        coded = _CODE_NAME.fullmatch(words) or isinstance(column.dtype, pd.CategoricalDtype)
-        return "codes" if coded else "numbers"
+        return kind_of_whole(column, values)
 
     def is_whole(self, name: str) -> bool:
         """Say whether no number in a column has a fraction, or is too large to have one."""
@@ -188,7 +153,7 @@ class Table:
 
     def row_numbers_column(self) -> str | None:
         """Return the column in which R or pandas saved its row numbers, if there is one."""
-        saved = filter(self._is_numbered, filter(_INDEX_NAME.fullmatch, self.columns))
+        saved = filter(self._is_numbered, filter(INDEX_NAME.fullmatch, self.columns))
         return next(filter(self._is_distinct, saved), None)
 
     def _is_numbered(self, name: str) -> bool:
