@@ -1,7 +1,7 @@
 """From the files named on the command line to a study. All their faults are found here."""
 
 from argparse import Namespace
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -83,7 +83,7 @@ def _read(
     file: str,
     screen: Screen,
     text_columns: Collection[str | None],
-    expected: Collection[str] = (),
+    expected: Sequence[str] = (),
 ) -> Table:
     """Read the file of one option, with the dialect options that go with it."""
     prefix = "" if file == "table" else file.removesuffix("_file") + "_"

@@ -113,7 +113,7 @@ def _account_for(
         count, record = len(next(rows)), lines[i : i + rows.line_num]
         inside = (sample.split(line.replace('"', "")) for line in record)
         if len(record) > 1 and sum(map(sample.is_whole, inside)) > 1:
-            raise csv.Error(f"a stray quote on line {i + 1} runs on to line {i + len(record)}")
+            raise csv.Error(f"a quote on line {i + 1} runs to line {i + len(record)}; remove it")
         # A row may end early if it leaves out only text: a slip would then show as a bad value.
         if not last_number < count <= len(names):
             raise _uneven(i, count, len(names))

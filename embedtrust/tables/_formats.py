@@ -212,21 +212,24 @@ def _from_astropy(data: Any) -> pd.DataFrame:
 
 def _spread_vectors(frame: pd.DataFrame) -> pd.DataFrame:
     """Give each element a column, where cells hold vectors of one length."""
-    parts = []
+    frame, parts = frame.reset_index(drop=True), []
     for name, column in frame.items():
         cells = column.to_numpy() if column.dtype.kind == "O" else []
         vectors = {i: v for i, v in enumerate(cells) if isinstance(v, np.ndarray) and v.size}
         if len({vector.shape for vector in vectors.values()}) == 1:
-            block = pd.DataFrame(np.ma.stack(list(vectors.values())) * 1, frame.index[[*vectors]])
+            block = pd.DataFrame(_native(np.ma.stack([*vectors.values()])), [*vectors])
             column = block.set_axis([f"{name}_{j + 1}" for j in block], axis=1).reindex(frame.index)
         parts.append(column)
     return pd.concat(parts, axis=1)
 
 
+def _native(array: np.ndarray) -> np.ndarray:
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
 def _read_array(path: Path, dialect: Dialect) -> Table:
     with reading(path, "a NumPy array"):
-        array = np.load(path, allow_pickle=False)
-        array = array.astype(array.dtype.newbyteorder("="), copy=False)
+        array = _native(np.load(path, allow_pickle=False))
         if array.dtype.names:
             frame = pd.DataFrame(array)
         elif array.ndim == 2:

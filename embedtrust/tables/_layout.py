@@ -9,6 +9,8 @@ from typing import Any
 from embedtrust.tables._cells import MISSING, OTHER_MARK, fold, is_doubtful, looks_numeric
 
 Row = list[str]
+# Under a wrong separator, each line of a wide table is one huge cell.
+csv.field_size_limit(2**31 - 1)
 
 _RULE = re.compile(r"[-=+:| ]*(---|===)[-=+:| ]*")
 _SUMMARY = re.compile(
