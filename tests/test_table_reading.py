@@ -312,6 +312,12 @@ def test_a_parquet_folder_with_a_column_of_vectors(tmp_path):
     np.testing.assert_array_equal(table.numbers("z_2"), [2, np.nan, 6.5])
 
 
+@pytest.mark.parametrize("name", ["fits", "votable", "ascii.ecsv"])
+def test_a_table_of_vectors_alone(tmp_path, name):
+    AstropyTable({"z": [[1.5, 2], [3, 4]]}).write(tmp_path / f"table.{name}", format=name)
+    assert features(read_table(tmp_path / f"table.{name}"))[1].tolist() == [[1.5, 2], [3, 4]]
+
+
 def test_a_fits_null_is_missing_though_its_column_is_scaled(tmp_path):
     unit = fits.BinTableHDU.from_columns([fits.Column("s", "J", null=-7, array=[-7, 0, 50])])
     unit.writeto(tmp_path / "t.fits")

@@ -205,9 +205,12 @@ def _read_with_astropy(path: Path, lines: list[str], name: str, dialect: Dialect
 
 
 def _from_astropy(data: Any) -> pd.DataFrame:
-    frame = data[[name for name in data.colnames if data[name].ndim == 1]].to_pandas(index=False)
-    rows = {n: list(data[n].reshape(len(data), -1)) for n in data.colnames if n not in frame}
-    return _spread_vectors(frame.assign(**rows)[data.colnames])
+    def column(name: str) -> pd.Series:
+        if data[name].ndim > 1:
+            return pd.Series(list(data[name].reshape(len(data), -1)))
+        return data[[name]].to_pandas(index=False)[name]
+
+    return _spread_vectors(pd.DataFrame({name: column(name) for name in data.colnames}))
 
 
 def _spread_vectors(frame: pd.DataFrame) -> pd.DataFrame:
