@@ -2,9 +2,10 @@
 
 import warnings
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.optimize import brentq
 from sklearn.utils import check_scalar
 
 from embedtrust._numerics.distances import Matrix
@@ -16,6 +17,8 @@ class UMAP(Reducer):
 
     It starts from embedtrust's neighbour search, so it builds no index of its own.
     ``compatibility_layout=True`` selects the slower algorithm of umap-learn 0.5.
+    ``a`` and ``b`` replace the curve of ``min_dist`` and ``spread``; setting either of those
+    afterwards, as a grid does, unsets them.
     """
 
     metrics: ClassVar[dict[str, str]] = {**Reducer.metrics, "cityblock": "manhattan"}
@@ -65,6 +68,11 @@ class UMAP(Reducer):
         self.compatibility_layout = compatibility_layout
         self.random_state = random_state
 
+    def set_params(self, **params: Any) -> Self:
+        if {"min_dist", "spread"} & set(params):
+            params = {"a": None, "b": None} | params
+        return super().set_params(**params)
+
     def check_settings(self) -> None:
         super().check_settings()
         check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=2)
@@ -94,3 +102,22 @@ class UMAP(Reducer):
             ):
                 warnings.filterwarnings("ignore", harmless)
             return model.fit_transform(X)
+
+
+def curve_settings(a: float, b: float) -> dict[str, float]:
+    """The ``min_dist`` and ``spread`` that give UMAP's curve ``a``, ``b``; those if none do."""
+    from umap.umap_ import find_ab_params
+
+    # The shape b rises with min_dist / spread alone, and a then goes as spread ** (-2 * b).
+    def excess(ratio: float) -> float:
+        return find_ab_params(1.0, ratio)[1] - b
+
+    if excess(0) >= 0 or excess(1) <= 0:
+        ratio = float(excess(1) <= 0)
+    else:
+        ratio = brentq(excess, 0, 1, xtol=1e-7)
+    spread = (find_ab_params(1.0, ratio)[0] / a) ** (1 / (2 * b))
+    spread, min_dist = (round(float(value), 4) for value in (spread, ratio * spread))
+    if spread > 0 and np.allclose(find_ab_params(spread, min_dist), (a, b), rtol=1e-3):
+        return {"min_dist": min_dist, "spread": spread}
+    return {"a": a, "b": b}

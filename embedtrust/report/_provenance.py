@@ -38,6 +38,7 @@ def describe(
         audit["shuffles run"] = str(reliability.n_permutations_)
     sections = {
         "This run": {str(name): str(value) for name, value in (settings or {}).items()},
+        "From the AnnData object": getattr(reliability, "scanpy_", {}),
         "Reliability": audit,
         f"Reducer ({type(reliability.reducer_).__name__})": _parameters(reliability.reducer_),
         "Propagation": _parameters(propagation),
@@ -50,6 +51,8 @@ def _parameters(estimator: Any) -> dict[str, str]:
     if not hasattr(estimator, "get_params"):
         return {}
     parameters = estimator.get_params(deep=False)
+    if "min_dist" in parameters and None not in (parameters.get("a"), parameters.get("b")):
+        parameters |= dict.fromkeys(("min_dist", "spread"), "not used, since a and b are set")
     return {name: str(value) for name, value in parameters.items()}
 
 
