@@ -42,8 +42,8 @@ def adata(scanpy_cells):
 
 def test_the_recorded_settings_make_the_null(adata):
     audit = audit_anndata(adata, n_permutations=2, random_state=0)
-    params, recorded = audit.reducer.get_params(), adata.uns["umap"]["params"]
-    assert (params["n_neighbors"], params["a"], params["b"]) == (12, recorded["a"], recorded["b"])
+    made = audit.reducer_
+    assert (made.n_neighbors, made.min_dist, made.spread, made.a) == (12, 0.3, 1.0, None)
     expected = reliability_scores(
         adata.obsm["X_pca"][:, :10], adata.obsm["X_umap"], metric="cosine"
     )
@@ -62,28 +62,24 @@ def test_components_and_genes_give_the_same_flags(adata):
 
 
 def test_genes_are_those_of_the_pca_and_stay_sparse(adata):
-    with pytest.warns(EmbedTrustWarning, match="PCA was of 'X', not of 'logs'"):
-        recipe = scanpy_recipe(adata, matrix="logs")
+    recipe = scanpy_recipe(adata, matrix="logs")
     assert sparse.issparse(recipe.X)
     assert recipe.feature_names == list(adata.var_names[adata.var["highly_variable"]])
     components = recipe.preprocessor.fit_transform(recipe.X)
     np.testing.assert_allclose(abs(components), abs(adata.obsm["X_pca"][:, :10]), atol=1e-2)
 
 
-def test_use_rep_is_followed(adata):
+def test_genes_that_no_longer_give_the_components_stop(adata):
+    adata.X = adata.X.expm1()
+    with pytest.raises(ValueError, match="--matrix logs"):
+        scanpy_recipe(adata, matrix="X")
+
+
+def test_other_features_can_be_asked_for(adata):
     adata.obsm["X_latent"] = adata.obsm["X_pca"][:, ::-1]
-    adata.uns["neighbors"]["params"]["use_rep"] = "X_latent"
-    np.testing.assert_array_equal(scanpy_recipe(adata).X, adata.obsm["X_latent"][:, :10])
-    with pytest.warns(EmbedTrustWarning, match="made from 'X_latent'"):
-        scanpy_recipe(adata, matrix="X_pca")
-
-
-def test_tsne_has_its_own_settings(adata):
-    adata.obsm["X_tsne"] = adata.obsm["X_umap"]
-    adata.uns["tsne"] = {"params": {"perplexity": 20, "metric": "euclidean"}}
-    recipe = scanpy_recipe(adata, "tsne")
-    assert (recipe.reducer, recipe.reducer_params["perplexity"]) == ("tsne", 20)
-    assert (recipe.metric, recipe.X.shape) == ("euclidean", (240, 20))
+    with pytest.warns(EmbedTrustWarning, match="made from 'X_pca'"):
+        recipe = scanpy_recipe(adata, matrix="X_latent")
+    np.testing.assert_array_equal(recipe.X, adata.obsm["X_latent"])
 
 
 def test_what_is_not_there_is_named(adata):

@@ -1,5 +1,6 @@
 """From a study and the options to fitted estimators."""
 
+import warnings
 from argparse import Namespace
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +8,11 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 
+from embedtrust._numerics.distances import METRICS
 from embedtrust._propagation import PriorWeightedLabelPropagation
 from embedtrust._reliability import EmbeddingReliability
 from embedtrust.cli._study import Study
+from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.model_selection import leave_one_out, prior_sensitivity, tune
 from embedtrust.reducers import make_reducer
 
@@ -67,12 +70,11 @@ def _build_reducer(options: Namespace, study: Study) -> Any:
         )
     name, given = name or "umap", dict(options.reducer_param)
     params = study.scanpy.settings_for(name) if study.scanpy else {}
-    # UMAP ignores min_dist and spread once it has the curve that they stand for.
-    if options.command == "tune" or {"min_dist", "spread"} & set(given):
-        params = {key: value for key, value in params.items() if key not in ("a", "b")}
     if study.embedding is not None and hasattr(make_reducer(name), "n_components"):
         params["n_components"] = study.embedding.shape[1]
-    reducer = make_reducer(name, **params | given)
+    reducer = make_reducer(name, **params)
+    if given:
+        reducer.set_params(**given)
 
     n_axes = getattr(reducer, "n_components", None)
     if options.axes != (0, 1) and isinstance(n_axes, int) and max(options.axes) >= n_axes:
@@ -91,10 +93,24 @@ def _build_preprocessor(options: Namespace, study: Study) -> Any:
     return PCA(options.pca, random_state=options.seed)
 
 
+def _scoring_metric(options: Namespace, study: Study, reducer: Any) -> str:
+    metric = options.metric or (study.scanpy.metric if study.scanpy else "euclidean")
+    own = getattr(reducer, "metric", None) or metric
+    if not options.metric and METRICS.get(own, own) != METRICS.get(metric, metric):
+        warnings.warn(
+            f"The reducer uses {own} distances, but the scores use {metric} distances. "
+            f"--metric {own} scores as the reducer does; --metric {metric} keeps this.",
+            EmbedTrustWarning,
+            stacklevel=1,
+        )
+    return metric
+
+
 def _build_reliability(options: Namespace, study: Study) -> EmbeddingReliability:
+    reducer = _build_reducer(options, study)
     return EmbeddingReliability(
-        _build_reducer(options, study),
-        metric=options.metric or (study.scanpy.metric if study.scanpy else "euclidean"),
+        reducer,
+        metric=_scoring_metric(options, study, reducer),
         preprocessor=_build_preprocessor(options, study),
         permute=options.permute,
         n_permutations=options.permutations if options.audits else 0,

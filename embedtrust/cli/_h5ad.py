@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from embedtrust._io import new_cell_features, scanpy_recipe
 from embedtrust.cli._screen import Screen
 from embedtrust.cli._study import Rows, Study
-from embedtrust.single_cell import scanpy_recipe
-from embedtrust.tables import Table, reading, some
+from embedtrust.tables import Table, reading
 
 
 def is_h5ad(path: Path) -> bool:
@@ -35,19 +35,20 @@ def load(options: Namespace, screen: Screen) -> tuple[Table, Study]:
     elif not (
         options.embedding or options.embedding_file or options.reducer or options.reducer_param
     ):
-        basis = "X_umap" if "X_umap" in adata.obsm else None
-    recipe = scanpy_recipe(adata, basis, matrix=options.matrix)
+        basis = next((key for key in ("X_umap", "umap") if key in adata.obsm), None)
+    recipe = scanpy_recipe(adata, basis, matrix=options.matrix, neighbors_key=options.neighbors_key)
 
     name = next(n for n in (adata.obs.index.name, "cell", "obs_names") if n and n not in adata.obs)
     obs = Table(options.table, adata.obs.rename_axis(name).reset_index())
-    steps = f", then {recipe.preprocessor.n_components} components" if recipe.preprocessor else ""
+    used = recipe.describe()
+    if options.metric:
+        used["distance"] = f"{options.metric}, from --metric"
     screen.note(
-        f"{options.table.name}: {len(obs):,} cells; {recipe.X.shape[1]:,} features from "
-        f"{recipe.source}{steps}; {recipe.metric} distances."
+        f"{options.table.name}: {len(obs):,} cells.",
+        *(f"{part.capitalize()}: {text}." for part, text in used.items()),
     )
-    if basis and recipe.reducer:
-        settings = ", ".join(f"{key}={value}" for key, value in recipe.reducer_params.items())
-        screen.note(f"The map is {basis}, made by {recipe.reducer} with {settings}.")
+    # New cells must be read from the same matrix, whether it was named or found.
+    options.matrix = recipe.source
     return obs, Study(
         options.table.name,
         Rows.whole(obs.ids(options.id or name), recipe.X),
@@ -68,18 +69,12 @@ def feature_table(options: Namespace, study: Study) -> Table | None:
 
 
 def read_new_cells(options: Namespace, features: list[str], id_column: str) -> Table:
-    """Return the `features` of the cells in the --new file, and their names."""
+    """Return the `features` of the cells in the --new file, on the table's axes, with ids."""
     adata = _read(options.new)
+    reference = _read(options.table) if is_h5ad(options.table) else None
     stored = features[0].rpartition("_")[0]
-    if stored in adata.obsm:
-        X = adata.obsm[stored]
-        frame = _frame(X, [f"{stored}_{j + 1}" for j in range(X.shape[1])])
-    else:
-        genes = adata[:, adata.var_names.isin(features)]
-        X = genes.X if options.matrix in (None, "X") else genes.layers.get(options.matrix)
-        if X is None or not genes.n_vars:
-            raise ValueError(f"{options.new} does not have the table's features: {some(features)}.")
-        frame = _frame(X, list(genes.var_names))
+    source = options.matrix or (stored if stored in adata.obsm else "X")
+    frame = new_cell_features(adata, reference, source, features)
     ids = np.asarray(adata.obs.get(id_column, adata.obs_names))
     return Table(options.new, pd.concat([pd.Series(ids, name=id_column), frame], axis=1))
 
