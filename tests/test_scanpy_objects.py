@@ -122,10 +122,12 @@ def test_a_graph_rebuilt_on_other_features_stops(adata, made, rebuilt):
         np.testing.assert_array_equal(scanpy_recipe(adata, matrix=made).X, adata.obsm[made])
 
 
-def test_a_graph_rebuilt_on_more_components_does_not_change_the_features(adata):
+def test_a_graph_rebuilt_on_more_components_stops(adata):
     scanpy("pp.neighbors", mapped(adata, n_pcs=6))
-    with pytest.warns(EmbedTrustWarning, match="6 columns of 'X_pca'"):
-        assert used(adata) == ("neighbors", "X_pca", 6)
+    with pytest.raises(ValueError, match=r"6 columns of 'X_pca'.*--matrix X_pca"):
+        scanpy_recipe(adata)
+    with pytest.warns(EmbedTrustWarning, match="n_neighbors=15"):
+        assert used(adata, matrix="X_pca") == ("neighbors", "X_pca", 6)
 
 
 def test_features_that_are_gone_stop(adata):

@@ -29,10 +29,11 @@ class Margins(NamedTuple):
 
     ratio: float
     debt: float
+    debt_if_narrower: float
 
 
 # Removing cells wears the mark away, and smooth features then fit nearly as well as the true ones.
-ALL_CELLS, SOME_CELLS = Margins(1.5, 0.25), Margins(2.0, 0.75)
+ALL_CELLS, SOME_CELLS = Margins(1.5, _NEGLIGIBLE, 0.25), Margins(2.0, 0.3, 0.75)
 
 
 def is_positive(values: np.ndarray, errors: float = _SURE) -> bool:
@@ -103,8 +104,10 @@ class Imprints:
         if nested and self._owes(*sorted([rival, space], key=lambda each: -each.width)):
             return rival.width > space.width
         debts = self.debt(rival, space), self.debt(space, rival)
+        is_narrower = rival.width < space.width
+        margin = self._margins.debt_if_narrower if is_narrower else self._margins.debt
         for verdict, (owed, other) in [(True, debts), (False, debts[::-1])]:
-            is_large = owed.mean() > self._margins.debt and is_positive(owed)
+            is_large = owed.mean() > margin and is_positive(owed)
             if is_large and not is_positive(other - 0.05 * owed.mean(), errors=2):
                 return verdict
         # For the same reason, two or three columns can look strong without having made the map.

@@ -88,12 +88,14 @@ class StoredMap:
             if not matrix and (is_tsne or not StoredPCA(self._adata, claim.space.source).exists):
                 raise self._unsettled(f"{claim.space.source!r} is gone from the object")
         elif self._can_tell:
-            claim = replace(claim, space=self._refined(claim))
-            rival = self._stronger_rival(claim.space)
-            if rival and not matrix:
-                raise self._belongs_to(rival, claim)
-            if rival:
-                return Origin(rival, self._graph_on(rival) or claim.graph)
+            refined = self._refined(claim)
+            shown = self._stronger_rival(refined) or refined
+            # Without a graph, nothing recorded the number of columns.
+            is_expected = shown == claim.space or (not claim.graph and shown == refined)
+            if not (is_expected or matrix):
+                raise self._belongs_to(shown, claim)
+            if shown != claim.space:
+                return Origin(shown, self._graph_on(shown) or claim.graph)
         if claim.graph and claim.graph.orphaned and not matrix:
             raise self._unsettled(
                 f"no matrix gives the distances in the graph {claim.graph.key!r}, so "
@@ -157,8 +159,7 @@ class StoredMap:
         nulls = {(g.space, g.params["n_neighbors"], records.is_plain(g.params)) for g in graphs}
         if len(nulls) > 1:
             listed = "; ".join(
-                f"{g.key!r} has {g.params['n_neighbors']} neighbours in {g.space.source}"
-                for g in graphs
+                f"{g.key!r} has {g.params['n_neighbors']} neighbours in {g.space}" for g in graphs
             )
             raise ValueError(
                 f"Scanpy does not record which graph made the map {self._key!r}, and the data "
@@ -179,7 +180,7 @@ class StoredMap:
 
     def _refined(self, claim: Origin) -> Space:
         """Return the distance and the number of columns that the map shows."""
-        space = self._with_best_width(claim.space, is_recorded="perplexity" not in self.layout)
+        space = self._with_best_width(claim.space, is_recorded=claim.graph is not None)
         may_be_rebuilt = claim.graph and records.is_plain(claim.graph.params)
         if may_be_rebuilt and space.metric in ("euclidean", "cosine"):
             metric = "cosine" if space.metric == "euclidean" else "euclidean"
@@ -219,15 +220,15 @@ class StoredMap:
         return None if best == space else best
 
     def _belongs_to(self, rival: Space, claim: Origin) -> ValueError:
-        found = (
-            f"The map {self._key!r} keeps the neighbours in {rival.source!r}, not those in "
-            f"{claim.space.source!r}"
-        )
+        found = f"The map {self._key!r} keeps the neighbours in {rival}, not those in {claim.space}"
         for graph in self._graphs if claim.graph else ():
             if graph.space == rival:
                 return ValueError(f"{found}. Pass {option('neighbors_key', graph.key)}.")
         cause = f", so the graph {claim.graph.key!r} did not make it" if claim.graph else ""
-        return ValueError(f"{found}{cause}. Pass {option('matrix', rival.source)}, or map again.")
+        return ValueError(
+            f"{found}{cause}. Pass {option('matrix', rival.source)} to use what the map shows, or "
+            "map again."
+        )
 
     def _unsettled(self, reason: str) -> ValueError:
         return ValueError(

@@ -20,6 +20,9 @@ class Space:
     width: int
     metric: str
 
+    def __str__(self) -> str:
+        return f"{self.width} columns of {self.source!r} ({self.metric})"
+
     @property
     def known_metric(self) -> str:
         """The distance, or a stand-in if it is not one of ours."""

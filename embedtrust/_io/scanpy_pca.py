@@ -56,7 +56,7 @@ class StoredPCA:
     def genes(self) -> np.ndarray:
         """The mask of the genes that went in. The loadings outlast any edit of ``var``."""
         if (stored := self._stored_loadings) is not None:
-            return np.asarray(stored).any(axis=1)
+            return np.count_nonzero(np.asarray(stored), axis=1) > 0
         variable = "highly_variable" if self.params.get("use_highly_variable", True) else None
         mask = self.params.get("mask_var", variable)
         if isinstance(mask, str):

@@ -105,7 +105,8 @@ def scanpy_recipe(
     """
     if matrix:
         read_matrix(adata, matrix)
-    embedding, reducer, settings = None, None, {}
+    embedding, reducer = None, None
+    settings: dict[str, Any] = {}
     if basis is None:
         origin = default_origin(adata, named_graphs(adata, neighbors_key))
     else:
@@ -179,10 +180,9 @@ def _warn_of_graph(origin: Origin, basis: str, reducer: str | None) -> None:
         return
     if graph.space != space:
         _warn(
-            f"The map {basis!r} was made from {space.width} columns of {space.source!r} with "
-            f"{space.metric} distances, and the graph {graph.key!r} was not. The null uses the "
-            f"map's features, with that graph's n_neighbors={graph.params['n_neighbors']}; "
-            "pass the reducer's settings if the map had another number."
+            f"The map {basis!r} shows {space}, which the graph {graph.key!r} was not built on. "
+            f"The null takes that graph's n_neighbors={graph.params['n_neighbors']}; pass the "
+            "reducer's settings if the map had another number."
         )
     elif not records.is_plain(graph.params):
         _warn(
