@@ -161,6 +161,13 @@ def test_ordinary_edits_raise_no_alarm(adata, cells, rebuilt):
     assert used(adata, matrix="X") == ("neighbors", "X", 120)
 
 
+@pytest.mark.parametrize("start", range(0, 240, 40))
+def test_a_placeholder_for_the_genes_is_no_rival(adata, start):
+    adata = adata[np.roll(np.arange(240), start)].copy()  # Row order decides among ties.
+    adata.X = np.zeros_like(adata.X)
+    assert used(adata) == ("neighbors", "X_pca", 10)
+
+
 def test_genes_cut_after_the_map_leave_the_components_in_use(adata):
     cut = scanpy("tl.tsne", adata, n_pcs=7)[:, :30].copy()
     assert used(cut) == ("neighbors", "X_pca", 10)

@@ -78,11 +78,15 @@ class Imprints:
         before, after = neighbors.copy(), neighbors.copy()
         for i, probe in enumerate(self._probes):
             distances = reference.distances_from(X[[probe]])[0]
-            for j, own in enumerate(distances[neighbors[i]]):
-                nearer, further = (distances < own).nonzero()[0], (distances > own).nonzero()[0]
-                if len(nearer) > 1 and len(further):  # The probe itself is always nearer.
-                    before[i, j] = nearer[distances[nearer].argmax()]
-                    after[i, j] = further[distances[further].argmin()]
+            distances[probe] = np.nan
+            for j, neighbor in enumerate(neighbors[i]):
+                gaps = distances - distances[neighbor]
+                gaps[neighbor] = np.nan
+                # Ties count, or features that tell no cells apart would explain everything.
+                nearer, further = np.flatnonzero(gaps <= 0), np.flatnonzero(gaps >= 0)[::-1]
+                if len(nearer) and len(further):
+                    before[i, j] = nearer[gaps[nearer].argmax()]
+                    after[i, j] = further[gaps[further].argmin()]
         expected = (self._remoteness(before) + self._remoteness(after)) / 2
         return (expected - self._remoteness(neighbors)).mean(axis=1)
 

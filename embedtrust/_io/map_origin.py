@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 _NEIGHBOR_MAPS = re.compile("umap|t_?sne", re.IGNORECASE)
-_MADE_FROM_A_GRAPH = re.compile("umap|t_?sne|diffmap|draw_graph|phate|mde", re.IGNORECASE)
+_MAP_NAMES = re.compile("umap|t_?sne|diffmap|draw_graph|phate|mde", re.IGNORECASE)
 _LARGEST_GENE_RIVAL = 20_000_000  # values
 _SURELY_ITS_OWN = 0.9  # a strength; maps of a few thousand cells have 1 or more
 _FAINTEST = 0.2
@@ -126,8 +126,8 @@ class StoredMap:
         n_axes = self.coordinates.shape[1]
         return any(
             np.array_equal(dense(read_matrix(self._adata, source)[:, :n_axes]), self.coordinates)
-            for source, matrix in self._matrices.items()
-            if matrix.shape[1] > n_axes and not _MADE_FROM_A_GRAPH.search(source)
+            for source, width in self._possible_features().items()
+            if width > n_axes
         )
 
     def _imprints_on(self, Y: np.ndarray) -> Imprints:
@@ -202,15 +202,20 @@ class StoredMap:
             for graph in self._graphs
             if graph.space.source in self._matrices and graph.space.source != space.source
         )
+        for source, width in self._possible_features().items():
+            if source != space.source and width > 3:
+                yield self._with_best_width(Space(source, width, space.metric))
+
+    def _possible_features(self) -> dict[str, int]:
+        """Return the width of each matrix that is neither a map nor too large to search."""
+        widths = {}
         for source, matrix in self._matrices.items():
-            if source in self._adata.obsm:
-                is_features = not (
-                    _MADE_FROM_A_GRAPH.search(source) or records.layout_record(self._adata, source)
-                )
-            else:
-                is_features = np.prod(matrix.shape) <= _LARGEST_GENE_RIVAL
-            if is_features and source != space.source and matrix.shape[1] > 3:
-                yield self._with_best_width(Space(source, matrix.shape[1], space.metric))
+            if source not in self._adata.obsm:
+                if np.prod(matrix.shape) <= _LARGEST_GENE_RIVAL:
+                    widths[source] = matrix.shape[1]
+            elif not (_MAP_NAMES.search(source) or records.layout_record(self._adata, source)):
+                widths[source] = matrix.shape[1]
+        return widths
 
     def _stronger_rival(self, space: Space) -> Space | None:
         best = space
