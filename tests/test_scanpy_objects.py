@@ -78,9 +78,9 @@ def used(adata, *args, **options):
 
 @pytest.fixture
 def two_graphs(adata):
-    """The second map follows features that have nothing to do with the genes."""
+    """The second map follows a plane, which a map can show, that is unrelated to the genes."""
     rng = np.random.default_rng(2)
-    adata.obsm["X_scVI"] = 8 * np.eye(6)[rng.integers(4, size=240)] + rng.normal(size=(240, 6))
+    adata.obsm["X_scVI"] = rng.uniform(size=(240, 2)) @ rng.normal(size=(2, 6))
     scanpy("pp.neighbors", adata, n_neighbors=30, use_rep="X_scVI", key_added="scvi")
     return scanpy("tl.umap", adata, neighbors_key="scvi", key_added="X_umap_scvi")
 
@@ -139,8 +139,11 @@ def test_features_that_are_gone_stop(adata):
     del mapped(adata, use_rep="X_scVI").obsm["X_scVI"]
     with pytest.raises(ValueError, match=r"'X_scVI' is gone.*--matrix"):
         scanpy_recipe(adata)
-    with pytest.raises(ValueError, match=r"far fewer of the neighbours.*--matrix"):
+    with pytest.raises(ValueError, match="--matrix"):
         scanpy_recipe(scanpy("pp.neighbors", adata))
+    adata.obsm["X_umap"] = adata.obsm["X_umap"][::-1]
+    with pytest.raises(ValueError, match=r"far fewer of the neighbours.*--matrix"):
+        scanpy_recipe(adata)
 
 
 def test_deleted_components_are_computed_again(adata):

@@ -29,7 +29,7 @@ class Margins(NamedTuple):
 
     ratio: float
     debt: float
-    debt_if_narrower: float
+    debt_if_smoother: float
 
 
 # Removing cells wears the mark away, and smooth features then fit nearly as well as the true ones.
@@ -108,11 +108,13 @@ class Imprints:
         if nested and self._owes(*sorted([rival, space], key=lambda each: -each.width)):
             return rival.width > space.width
         debts = self.debt(rival, space), self.debt(space, rival)
-        is_narrower = rival.width < space.width
-        margin = self._margins.debt_if_narrower if is_narrower else self._margins.debt
+        # Fewer columns, or angles alone, drop some noise, which flatters them on a smooth map.
+        is_smoother = rival.width < space.width or rival.metric != space.metric
+        margin = self._margins.debt_if_smoother if is_smoother else self._margins.debt
         for verdict, (owed, other) in [(True, debts), (False, debts[::-1])]:
             is_large = owed.mean() > margin and is_positive(owed)
-            if is_large and not is_positive(other - 0.05 * owed.mean(), errors=2):
+            is_alone = not is_positive(other - 0.05 * owed.mean(), errors=2)
+            if is_large and is_alone and is_positive(owed - other, errors=2.5):
                 return verdict
         # For the same reason, two or three columns can look strong without having made the map.
         return rival.width > 3 and self.outweighs(self.strength(rival), self.strength(space))

@@ -225,13 +225,13 @@ class StoredMap:
         return None if best == space else best
 
     def _belongs_to(self, rival: Space, claim: Origin) -> ValueError:
-        found = f"The map {self._key!r} keeps the neighbours in {rival}, not those in {claim.space}"
+        found = f"The map {self._key!r} fits {rival} far better than {claim.space}"
         for graph in self._graphs if claim.graph else ():
             if graph.space == rival:
                 return ValueError(f"{found}. Pass {option('neighbors_key', graph.key)}.")
         cause = f", so the graph {claim.graph.key!r} did not make it" if claim.graph else ""
         return ValueError(
-            f"{found}{cause}. Pass {option('matrix', rival.source)} to use what the map shows, or "
+            f"{found}{cause}. Pass {option('matrix', rival.source)} if it was made from that, or "
             "map again."
         )
 
