@@ -59,8 +59,8 @@ def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataF
 
 def _audit(reliability: EmbeddingReliability) -> str:
     lines = [
-        f"Map of {len(reliability.scores_):,} rows: mean score {reliability.scores_.mean():.3f}, "
-        f"mean local score {reliability.local_scores_.mean():.3f}"
+        f"Map of {len(reliability.scores_):,} rows, by {reliability.metric} distances: "
+        f"mean score {reliability.scores_.mean():.3f}, mean local score {reliability.local_scores_.mean():.3f}"
     ]
     if hasattr(reliability, "flags_"):
         total = reliability.summary().iloc[0]
@@ -68,10 +68,15 @@ def _audit(reliability: EmbeddingReliability) -> str:
             f"  {flag:<13}{total[flag]:>9,.0f}{total[f'{flag}_share']:>8.1%}"
             for flag in ("trustworthy", "intermediate", "dubious")
         ]
-        (low, high), errors = reliability.thresholds_, reliability.threshold_errors_
+        limits = (
+            f"{limit:.3f}" + (f" +/- {error:.3f}" if pd.notna(error) else "")
+            for limit, error in zip(
+                reliability.thresholds_, reliability.threshold_errors_, strict=True
+            )
+        )
         lines += [
             f"  Trustworthy with a broken neighbourhood: {total['trustworthy_broken']:,.0f}",
-            f"  Thresholds {low:.3f} +/- {errors[0]:.3f} and {high:.3f} +/- {errors[1]:.3f} "
+            f"  Thresholds {' and '.join(limits)} "
             f"(shuffles: {reliability.n_permutations_}, permute: {reliability.permute_})",
         ]
         if reliability.n_repeats > 1:
