@@ -15,7 +15,7 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV, KFold
 
 from embedtrust import EmbeddingReliability, reliability_scores
-from embedtrust._numerics.neighbors import NeighborIndex
+from embedtrust._neighbors._index import NeighborIndex
 from embedtrust.datasets import make_grb_like
 from embedtrust.model_selection import tune
 

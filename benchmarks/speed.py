@@ -28,10 +28,10 @@ from textbook import textbook_flags, textbook_scores
 from threadpoolctl import threadpool_limits
 
 from embedtrust import PriorWeightedLabelPropagation, reliability_scores
+from embedtrust._io.tables import read_table
 from embedtrust.datasets import make_grb_like
 from embedtrust.model_selection import tune
 from embedtrust.reducers import make_reducer
-from embedtrust.tables import read_table
 
 CORES = os.cpu_count()
 USAGE_ERROR = 2

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 from embedtrust.exceptions import EmbedTrustWarning
 
 if TYPE_CHECKING:
-    from embedtrust._propagation import PriorWeightedLabelPropagation
-    from embedtrust._reliability import EmbeddingReliability
-    from embedtrust._scoring import reliability_scores
+    from embedtrust.propagation import PriorWeightedLabelPropagation
+    from embedtrust.reliability import EmbeddingReliability, reliability_scores
 
 __version__ = "0.1.0"
 
@@ -21,9 +20,9 @@ __all__ = [
 
 # Loaded on first use, so that the command line can print its help without scikit-learn.
 _HOMES = {
-    "EmbeddingReliability": "embedtrust._reliability",
-    "PriorWeightedLabelPropagation": "embedtrust._propagation",
-    "reliability_scores": "embedtrust._scoring",
+    "EmbeddingReliability": "embedtrust.reliability",
+    "PriorWeightedLabelPropagation": "embedtrust.propagation",
+    "reliability_scores": "embedtrust.reliability",
 }
 
 

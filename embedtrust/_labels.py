@@ -98,14 +98,23 @@ def encode_labels(y: ArrayLike) -> tuple[NDArray[Any], NDArray[np.intp]]:
     return classes, codes
 
 
+def deal_folds(rows: np.ndarray, codes: np.ndarray, n_folds: int) -> list[np.ndarray]:
+    """Deal ``rows`` out class by class, so that every fold leaves each class some of its labels.
+
+    StratifiedKFold refuses classes smaller than the number of folds, which is our usual case.
+    """
+    by_class = rows[np.argsort(codes, kind="stable")]
+    return [np.sort(by_class[fold::n_folds]) for fold in range(n_folds)]
+
+
 def resolve_priors(
-    priors: Mapping[Any, float] | ArrayLike | None, classes: NDArray[Any], counts: NDArray[np.intp]
+    priors: Mapping[Any, float] | ArrayLike | None, classes: NDArray[Any], codes: NDArray[np.intp]
 ) -> NDArray[np.float64]:
-    """Return the priors in the order of `classes`, summing to 1; `counts` are labels per class."""
+    """Return the priors in the order of `classes`, summing to 1."""
     names = classes.tolist()
     if priors is None:
         _check_no_placeholder(names, names)
-        shares = list(counts + 1)
+        shares = list(np.bincount(codes[codes >= 0]) + 1)
     elif isinstance(priors, Mapping | pd.Series):
         by_class = {_decoded(name): share for name, share in priors.items()}
         _check_no_placeholder([name for name in names if name not in by_class], names)

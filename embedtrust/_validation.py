@@ -2,27 +2,27 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import validate_data
 
-from embedtrust._numerics.distances import Matrix, varying_columns
-from embedtrust._numerics.pairwise import holds_distances
+from embedtrust._neighbors import Matrix, holds_distances, varying_columns
 
 MAX_ROWS = 5_000_000
 FEATURE_FORMAT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 
-def check_features(estimator: BaseEstimator, X: Any, *, reset: bool, **limits: Any) -> Matrix:
+def check_features(estimator: Any, X: Any, *, reset: bool = True, **limits: Any) -> Matrix:
     """``X`` as a finite float array or CSR matrix, with its feature names recorded or checked."""
-    X = validate_data(estimator, as_table(X), reset=reset, **FEATURE_FORMAT, **limits)
-    check_size(X)
+    check = partial(validate_data, estimator, reset=reset) if estimator else check_array
+    X = check(as_table(X), **FEATURE_FORMAT, **limits)
+    if X.shape[0] > MAX_ROWS:
+        raise ValueError(f"X has {X.shape[0]:,} rows; the limit is {MAX_ROWS:,}.")
     if sparse.issparse(X) and not X.has_canonical_format:
         X = X.copy()  # SciPy would otherwise sort the caller's matrix in place
         X.sum_duplicates()
@@ -44,11 +44,6 @@ def mask_of(values: Any) -> np.ndarray:
     """Which entries of a masked array, NumPy's or astropy's, are missing; else just False."""
     is_plain_array = isinstance(values, np.ndarray) and not values.dtype.names
     return np.asarray(getattr(values, "mask", False) if is_plain_array else False)
-
-
-def check_size(X: Matrix) -> None:
-    if X.shape[0] > MAX_ROWS:
-        raise ValueError(f"X has {X.shape[0]:,} rows; the limit is {MAX_ROWS:,}.")
 
 
 def check_varied(X: Matrix) -> None:
@@ -73,6 +68,17 @@ def check_embedding(embedding: Any, n_rows: int, *, finite: bool = False) -> np.
     if len(Y) != n_rows:
         raise ValueError(f"The embedding has {len(Y)} rows, but X has {n_rows}.")
     return np.ascontiguousarray(Y)
+
+
+def check_not_coordinates(y: Any) -> None:
+    """Raise if ``y`` is a table of fractions, as coordinates in the wrong argument are."""
+    values = np.asarray(y)
+    is_table = values.ndim == 2 and values.shape[1] > 1 and values.dtype.kind == "f"
+    if is_table and (np.nan_to_num(values) % 1).any():
+        raise ValueError(
+            "The second argument of fit is y, which is ignored, but these look like coordinates. "
+            "To audit them, call fit(X, embedding=coordinates)."
+        )
 
 
 def row_names(table: Any) -> pd.Index | None:
@@ -111,13 +117,12 @@ def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def check_n_jobs(n_jobs: Any) -> None:
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}.")
+def axis_names(n_axes: int) -> list[str]:
+    return ["x", "y", "z", *(f"axis{i + 1}" for i in range(3, n_axes))][:n_axes]
 
 
 @contextmanager
-def whole_or_nothing(estimator: BaseEstimator) -> Iterator[None]:
+def whole_or_nothing(estimator: Any) -> Iterator[None]:
     """Clear the results of an earlier fit, and bring them back whole if this one fails."""
     state, before = vars(estimator), dict(vars(estimator))
     for name in before:

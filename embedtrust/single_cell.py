@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from embedtrust._io import ScanpyRecipe, scanpy_recipe
-from embedtrust._reliability import EmbeddingReliability
+from embedtrust._io.scanpy import ScanpyRecipe, scanpy_recipe
+from embedtrust._results import result_table
 from embedtrust.reducers import make_reducer
+from embedtrust.reliability import EmbeddingReliability
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -51,7 +52,7 @@ def audit_anndata(
     Returns
     -------
     EmbeddingReliability
-        Fitted, for plots, reports and ``summary(groups=...)``. Its ``scanpy_`` says in words
+        Fitted, for plots, reports and ``summary(groups=...)``. Its ``origin_`` says in words
         which map, graph, features, distance and algorithm were used; so does its report.
     """
     recipe = scanpy_recipe(adata, basis, matrix=matrix, neighbors_key=neighbors_key)
@@ -64,14 +65,14 @@ def audit_anndata(
         )
     if isinstance(reducer, str):
         settings["reducer"] = make_reducer(reducer, **recipe.settings_for(reducer))
-    audit = EmbeddingReliability(**settings).fit(recipe.X, embedding=recipe.embedding)
-    audit.scanpy_ = recipe.describe() | {"distance": audit.metric, "null": repr(audit.reducer_)}
+    audit = EmbeddingReliability(**settings)
+    origin = recipe.describe() | {"distance": audit.metric, "null": repr(audit.reducer)}
+    table = result_table(audit.fit(recipe.X, embedding=recipe.embedding, origin=origin))
 
-    adata.obs[f"{key_added}_score"] = audit.scores_
-    adata.obs[f"{key_added}_local_score"] = audit.local_scores_
-    if hasattr(audit, "flags_"):
-        flags = ["dubious", "intermediate", "trustworthy"]
-        adata.obs[f"{key_added}_flag"] = pd.Categorical(audit.flags_, categories=flags)
-    elif f"{key_added}_flag" in adata.obs:
-        del adata.obs[f"{key_added}_flag"]  # An earlier audit's flags do not go with these scores.
+    # An earlier audit's flags do not go with these scores.
+    if "flag" not in table and f"{key_added}_flag" in adata.obs:
+        del adata.obs[f"{key_added}_flag"]
+    flags = pd.CategoricalDtype(["dubious", "intermediate", "trustworthy"])
+    for name, column in table.filter(["score", "local_score", "flag"]).items():
+        adata.obs[f"{key_added}_{name}"] = column.astype(flags if name == "flag" else float).values
     return audit

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
 
-from embedtrust._scoring import reliability_scores
-from embedtrust.reducers._fitting import check_carries_no_data, configured, fit_map, seeded
-from embedtrust.reducers._pacmap import global_seed_kept
+from embedtrust.reducers import global_seed_kept
+from embedtrust.reducers.fitting import check_carries_no_data, configured, fit_map, seeded
+from embedtrust.reliability import reliability_scores
 
 __all__ = ["check_reducer"]
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from embedtrust._atomic import atomic_file, move_all
+from embedtrust._io import atomic_file, move_all
 from embedtrust.cli._folder import OutputFolder
 
 RECORD = "embedtrust_run.json"

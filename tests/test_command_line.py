@@ -221,6 +221,8 @@ def test_an_existing_map_needs_its_reducer(capsys):
         ("audit t.csv --id-prefix a=b", "--id-prefix needs --labels"),
         ("audit t.csv --format gif", "png, pdf, svg"),
         ("audit t.csv --jobs 0", "number of cores"),
+        ("audit t.csv --local-neighborhood 2", "whole number from 3"),
+        ("audit t.csv --neighborhood 2", "whole number from 3"),
     ],
 )
 def test_usage_errors(capsys, line, message):

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from embedtrust import EmbeddingReliability, PriorWeightedLabelPropagation
 from embedtrust.datasets import make_grb_like
 from embedtrust.model_selection import tune
-from embedtrust.plot import ClassProbabilityDisplay, ReliabilityDisplay, TuningDisplay, _palette
+from embedtrust.plot import ClassProbabilityDisplay, ReliabilityDisplay, TuningDisplay, palette
 
 AWKWARD = ["=1+1", "</script><b>x</b>", r"$\bad$", "_hidden"]
 
@@ -79,9 +79,9 @@ def test_histogram_shows_each_distribution_as_shares_with_the_thresholds(audit):
 @pytest.mark.parametrize("n_rows", [60, 9_000])
 def test_each_row_is_drawn_in_the_colour_of_its_flag_along_the_chosen_axes(n_rows):
     embedding, scores = cloud(n_rows, 3)
-    flags = np.array(list(_palette.FLAG_COLORS))[np.arange(n_rows) % 3]
+    flags = np.array(list(palette.FLAG_COLORS))[np.arange(n_rows) % 3]
     panel = ReliabilityDisplay(embedding, scores, flags=flags, axes=(2, 0)).plot().axes_[1]
-    for flag, color in _palette.FLAG_COLORS.items():
+    for flag, color in palette.FLAG_COLORS.items():
         assert drawn(panel, color) == points(embedding[flags == flag][:, [2, 0]])
     assert (panel.get_xlabel(), panel.get_ylabel()) == ("Map dimension 3", "Map dimension 1")
 
@@ -192,9 +192,9 @@ def test_class_maps_mark_dubious_unreached_and_new_rows(as_flags):
         new_probabilities=[[0, 1]],
     ).plot()
     for panel, probability in zip(display.axes_, [0.0, 1.0], strict=True):
-        assert drawn(panel, _palette.FLAG_COLORS["dubious"]) == points(embedding[:3])
-        assert drawn(panel, _palette.UNREACHED_COLOR) == points(embedding[55:])
-        assert (5, 5) in drawn(panel, to_hex(_palette.PROBABILITY_COLORMAP(probability)))
+        assert drawn(panel, palette.FLAG_COLORS["dubious"]) == points(embedding[:3])
+        assert drawn(panel, palette.UNREACHED_COLOR) == points(embedding[55:])
+        assert (5, 5) in drawn(panel, to_hex(palette.PROBABILITY_COLORMAP(probability)))
     assert {"dubious (3)", "reached by no label (5)", "new (1)"} <= set(printed(display.figure_))
 
 
@@ -203,7 +203,7 @@ def test_panels_and_legends_fit_the_figure_without_overlap(n_classes):
     embedding, scores = cloud()
     embedding += 1e7  # The offset is printed above the axis, and takes room.
     names = [f"a rather long name for cell type number {k}" for k in range(n_classes)]
-    labels, flags = np.resize(names, 60), np.resize(list(_palette.FLAG_COLORS), 60)
+    labels, flags = np.resize(names, 60), np.resize(list(palette.FLAG_COLORS), 60)
     probabilities = np.full((60, n_classes), 1 / n_classes)
     null = {"null_scores": scores, "thresholds": (0, 0.5), "flags": flags}
     for display in (
@@ -224,7 +224,7 @@ def test_a_large_map_keeps_every_row_and_its_shade_in_a_small_file():
     display = ClassProbabilityDisplay(embedding, np.c_[share, 1 - share], ["a", "b"]).plot()
     assert drawn(display.axes_[0]) == points(embedding)
     for dots in display.axes_[0].collections:
-        exact = _palette.PROBABILITY_COLORMAP((np.tanh(dots.get_offsets()[:, 0]) + 1) / 2)
+        exact = palette.PROBABILITY_COLORMAP((np.tanh(dots.get_offsets()[:, 0]) + 1) / 2)
         assert np.abs(exact - dots.get_facecolor()).max() < 0.03
     image = io.BytesIO()
     display.figure_.savefig(image, format="svg")
@@ -267,8 +267,8 @@ def test_colours_can_be_told_apart_by_lightness_alone():
     def luminance(color):
         return np.power(to_rgb(color), 2.2) @ [0.2126, 0.7152, 0.0722]
 
-    flags = np.sort([luminance(color) for color in _palette.FLAG_COLORS.values()]) + 0.05
+    flags = np.sort([luminance(color) for color in palette.FLAG_COLORS.values()]) + 0.05
     assert (flags[1:] / flags[:-1]).min() > 1.5
     steps = np.linspace(0, 1, 20)
-    assert (np.diff([luminance(tuple(c)) for c in _palette.SCORE_COLORMAP(steps)]) > 0).all()
-    assert (np.diff([luminance(tuple(c)) for c in _palette.PROBABILITY_COLORMAP(steps)]) < 0).all()
+    assert (np.diff([luminance(tuple(c)) for c in palette.SCORE_COLORMAP(steps)]) > 0).all()
+    assert (np.diff([luminance(tuple(c)) for c in palette.PROBABILITY_COLORMAP(steps)]) < 0).all()

@@ -125,6 +125,21 @@ def test_sensitivity_equals_refits_with_each_prior(settings):
     assert (result.rows["alternative"] != result.rows["predicted"]).all()
 
 
+@pytest.mark.parametrize("settings", [{}, {"calibrate": False}, {"kernel": "rbf"}])
+def test_new_labels_or_priors_on_a_fitted_graph_equal_a_new_fit(settings):
+    model = Propagation(**settings).fit(X, first_labels(14))
+    before, other = model.predict_proba(X + 0.1), np.where(TRUTH < 2, first_labels(40), -1)
+    for changed, refit in [
+        (model.with_labels(other), Propagation(**settings).fit(X, other)),
+        (model.with_priors([1, 2, 5]), Propagation([1, 2, 5], **settings).fit(X, first_labels(14))),
+    ]:
+        assert changed.get_params() == refit.get_params()
+        assert_array_equal(changed.label_distributions_, refit.label_distributions_)
+        assert_array_equal(changed.predict_proba(X + 0.1), refit.predict_proba(X + 0.1))
+    assert_array_equal(model.predict_proba(X + 0.1), before)
+    assert leave_one_out(model).rows.equals(leave_one_out(model, X, first_labels(14)).rows)
+
+
 def test_several_ranges_are_combined():
     model = Propagation().fit(X, first_labels(14))
     priors = prior_sensitivity(model, {0: (0.1, 0.7), 1: (0.1, 0.7)}).scenarios.filter(like="prior")

@@ -120,10 +120,10 @@ def test_tune_takes_a_pipeline_and_a_default_grid(blobs):
 @pytest.mark.parametrize(
     ("grid", "message"),
     [
-        ({"neighborhood": [0.1, 0.5]}, "yardstick"),
-        ({"metric": ["cosine"]}, "yardstick"),
-        ({"preprocessor": [None, PCA(3)]}, "yardstick"),
-        ({"reducer": ["pca"], "reducer__n_components": [2, 3]}, "yardstick"),
+        ({"neighborhood": [0.1, 0.5]}, "compare"),
+        ({"metric": ["cosine"]}, "compare"),
+        ({"preprocessor": [None, PCA(3)]}, "compare"),
+        ({"reducer": ["pca"], "reducer__n_components": [2, 3]}, "compare"),
         ({"reducer__nosie": [1]}, "'nosie'.*'noise'"),
         ([{"reducer__noise": [1]}, {"reducer": ["umpa"]}], "'umpa'.*umap"),
         ([{"reducer__noise": [1]}, {"reducer": ["umap"], "reducer__n_neighbors": [1]}], "== 1"),

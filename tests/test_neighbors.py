@@ -6,9 +6,9 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 
-from embedtrust._numerics import distances
-from embedtrust._numerics.distances import METRICS, ReferenceRows
-from embedtrust._numerics.neighbors import NeighborIndex
+from embedtrust._neighbors import _distances as distances
+from embedtrust._neighbors._distances import METRICS, ReferenceRows
+from embedtrust._neighbors._index import NeighborIndex
 
 
 def full_scan(Q, X, k, metric="euclidean"):
@@ -76,7 +76,7 @@ def test_a_match_is_the_first_copy_within_the_tolerance():
     X[[20, 70]] = X[5]
     index = NeighborIndex(X)
     Q = np.vstack([X[70], X[9].astype(np.float32), X[9] + 0.01])
-    assert index.matches(*index.query(Q, 3)).tolist() == [5, 9, -1]
+    assert index.duplicates(*index.query(Q, 3)).tolist() == [5, 9, -1]
 
 
 def test_approximate_search_has_high_recall_and_repeats():

@@ -5,7 +5,7 @@ from sklearn.decomposition import PCA
 from toy_reducers import Projection
 
 from embedtrust import EmbeddingReliability
-from embedtrust._numerics.placement import anchored_points
+from embedtrust.reliability._placement import anchored_points
 
 
 @pytest.fixture(params=["auto", 120])

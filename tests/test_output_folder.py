@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from embedtrust import _atomic
+from embedtrust._io import _atomic
 from embedtrust.cli import _commands, main
 from embedtrust.datasets import make_grb_like
 

@@ -7,13 +7,13 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import kneighbors_graph
 
-from embedtrust._kernels import NeighborKernel
-from embedtrust._numerics.affinities import fingerprints
-from embedtrust._numerics.approximate_cholesky import approximate_cholesky
-from embedtrust._numerics.conjugate_gradients import solve_laplacian
-from embedtrust._numerics.harmonic import absorption
-from embedtrust._numerics.priors import matching_weights
-from embedtrust._numerics.walks import class_scores, probe_groups, trace_walks
+from embedtrust.propagation._affinities import fingerprints
+from embedtrust.propagation._cholesky import approximate_cholesky
+from embedtrust.propagation._conjugate_gradients import solve_laplacian
+from embedtrust.propagation._graph import NeighborKernel
+from embedtrust.propagation._priors import matching_weights
+from embedtrust.propagation._solve import absorption
+from embedtrust.propagation._walks import class_scores, held_out_groups, trace_walks
 
 
 def random_graph(n, seed=0):
@@ -94,7 +94,7 @@ def test_fingerprints_tell_rows_apart_in_either_form():
 def test_held_out_scores_equal_those_of_a_new_solve():
     weights, codes = random_graph(200), np.full(200, -1)
     codes[:9] = np.arange(9) % 3
-    groups, is_probe = probe_groups(codes)
+    groups, is_probe = held_out_groups(codes)
     walks = trace_walks(weights, absorption(weights, groups, 1), codes >= 0, 3)
     scores = class_scores(walks, codes, groups, is_probe)
 
@@ -113,7 +113,7 @@ def test_held_out_scores_equal_those_of_a_new_solve():
 @pytest.mark.parametrize("counts", [[1, 2, 12], [25, 300], [5000, 3], [10] * 40])
 def test_probe_groups_are_pure_and_leave_most_of_their_class(counts):
     codes = np.append(np.repeat(np.arange(len(counts)), counts), -1)
-    groups, is_probe = probe_groups(codes)
+    groups, is_probe = held_out_groups(codes)
     assert groups[-1] == -1
     assert len(is_probe) == groups.max() + 1 <= 128 + 2 * len(counts)
     for group, probe in enumerate(is_probe):
@@ -129,7 +129,7 @@ def test_matching_keeps_a_boundary_that_is_already_right():
 def test_a_million_rows_get_few_probe_groups_and_every_class_has_one():
     codes = np.full(1_000_000, -1)
     codes[:60] = np.arange(60) % 6
-    groups, is_probe = probe_groups(codes)
+    groups, is_probe = held_out_groups(codes)
     assert len(is_probe) <= 24
     assert set(codes[:60][is_probe[groups[:60]]]) == set(range(6))
     assert all(len(set(codes[groups == group])) == 1 for group in range(len(is_probe)))

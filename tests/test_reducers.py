@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pytest
 from sklearn import config_context
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -24,7 +25,6 @@ def audit(reducer, **settings):
 @pytest.fixture(autouse=True)
 def _empty_registry(monkeypatch):
     monkeypatch.setattr(_registry, "_registered", {})
-    monkeypatch.setattr(_registry, "_inherited", {})
 
 
 @pytest.fixture
@@ -96,6 +96,27 @@ def test_two_plugins_with_one_name_are_an_error_when_it_is_used(install):
     assert repr(make_reducer("pca")) == "PCA()"
     with pytest.raises(ValueError, match=r"claimed by \w+_one 1.0 and \w+_one 1.0"):
         make_reducer("twin")
+
+
+def test_an_unpickled_audit_knows_registered_names_without_registering_them(blobs, monkeypatch):
+    register_reducer("mine", lambda: PCA(2))
+    sent = pickle.dumps(audit("pca"))
+    monkeypatch.setattr(_registry, "_registered", {})
+    received = clone(pickle.loads(sent)).set_params(reducer="mine", reducer__n_components=3)
+    assert received.fit_transform(blobs).shape == (200, 3)
+    with pytest.raises(ValueError, match="Unknown reducer"):
+        make_reducer("mine")
+
+
+def test_an_adapter_counts_as_compiled_only_once_a_fit_has_finished(blobs, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))  # as on a new machine
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with pytest.raises(ValueError, match="identical"):
+        make_reducer("pca").fit(0 * blobs)
+    assert not make_reducer("pca").is_compiled()
+    make_reducer("pca").fit(blobs)
+    assert make_reducer("pca").is_compiled()
+    assert not make_reducer("umap").is_compiled()
 
 
 def test_a_reducer_registered_at_run_time_works_in_workers(blobs):

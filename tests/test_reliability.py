@@ -17,9 +17,9 @@ from textbook import textbook_flags, textbook_scores
 from toy_reducers import LosesRows, Projection
 
 from embedtrust import EmbeddingReliability, EmbedTrustWarning, PriorWeightedLabelPropagation
-from embedtrust._numerics import null
-from embedtrust._numerics.shuffles import shuffle
 from embedtrust.model_selection import leave_one_out
+from embedtrust.reliability import _flags as null
+from embedtrust.reliability._shuffles import shuffle
 
 
 def audit(reducer="pca", **settings):
@@ -122,7 +122,7 @@ def test_auto_runs_on_while_many_scores_lie_near_a_threshold():
 
 @pytest.mark.parametrize(("permute", "axis"), [("columns", 0), ("rows", 1)])
 def test_a_large_sparse_matrix_is_shuffled_along_the_right_axis(permute, axis, monkeypatch):
-    monkeypatch.setattr("embedtrust._numerics.distances._DENSE_LIMIT", 0)
+    monkeypatch.setattr("embedtrust._neighbors._distances._DENSE_LIMIT", 0)
     X = sparse.random_array((50, 30), density=0.1, format="csr", rng=0)
     before, after = X.toarray(), shuffle(X, permute, 0).toarray()
     np.testing.assert_array_equal(np.sort(after, axis), np.sort(before, axis))
@@ -220,7 +220,7 @@ def test_sparse_and_dense_agree():
 
 @pytest.mark.parametrize("reducer", ["pca", "umap"])
 def test_a_matrix_that_stays_sparse(reducer, monkeypatch):
-    monkeypatch.setattr("embedtrust._numerics.distances._DENSE_LIMIT", 0)
+    monkeypatch.setattr("embedtrust._neighbors._distances._DENSE_LIMIT", 0)
     rng = np.random.default_rng(0)
     X = rng.poisson(np.kron(np.eye(6), np.full((20, 10), 2.0))).astype(float)
     fitted = audit(reducer, n_permutations=2).fit(sparse.csr_array(X))

@@ -16,7 +16,7 @@ from sklearn.decomposition import PCA
 from embedtrust import EmbeddingReliability, EmbedTrustWarning, PriorWeightedLabelPropagation
 from embedtrust.datasets import make_grb_like
 from embedtrust.model_selection import leave_one_out
-from embedtrust.plot import _palette
+from embedtrust.plot import palette
 from embedtrust.report import write_report
 
 CHROMIUM = (
@@ -176,16 +176,16 @@ def test_recolouring_paints_each_row_by_its_value(visit, run):
 
     def on_scale(scores):
         low = min(0, np.floor(scores.min() * 10) / 10)
-        return _palette.SCORE_COLORMAP((scores[row] - low) / (1 - low))
+        return palette.SCORE_COLORMAP((scores[row] - low) / (1 - low))
 
     column = run.model.label_distributions_[row].argmax()
     expected = {
         "score": on_scale(run.audit.scores_),
         "local score": on_scale(run.audit.local_scores_),
-        "flag stability": _palette.SCORE_COLORMAP(1.0),
-        "class": _palette.CLASS_COLORS[column],
-        "flag": _palette.FLAG_COLORS[run.audit.flags_[row]],
-        "probability": _palette.PROBABILITY_COLORMAP(run.model.label_distributions_[row, column]),
+        "flag stability": palette.SCORE_COLORMAP(1.0),
+        "class": palette.CLASS_COLORS[column],
+        "flag": palette.FLAG_COLORS[run.audit.flags_[row]],
+        "probability": palette.PROBABILITY_COLORMAP(run.model.label_distributions_[row, column]),
     }
     for colouring, color in expected.items():
         page.select_option("#colour", colouring)

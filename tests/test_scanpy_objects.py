@@ -10,12 +10,13 @@ from scipy.spatial.distance import pdist
 from sklearn import manifold
 
 from embedtrust import EmbeddingReliability, EmbedTrustWarning
+from embedtrust._io.scanpy._recipe import scanpy_recipe
 from embedtrust.cli import main
 from embedtrust.model_selection import tune
 from embedtrust.reducers import make_reducer
 from embedtrust.reducers._umap import curve_settings
 from embedtrust.report import write_report
-from embedtrust.single_cell import audit_anndata, scanpy_recipe
+from embedtrust.single_cell import audit_anndata
 from embedtrust.testing import check_reducer
 
 QUICK = ["--permutations", "2", "--jobs", "1", "--quiet", "--format", "svg"]
@@ -88,7 +89,7 @@ def two_graphs(adata):
 def test_each_map_finds_its_graph(two_graphs, tmp_path):
     assert used(two_graphs) == ("neighbors", "X_pca", 10)
     audit = audit_anndata(two_graphs, "umap_scvi", n_permutations=2, random_state=0)
-    assert (audit.scanpy_["graph"], audit.scanpy_["features"]) == ("scvi", "6 from X_scVI")
+    assert (audit.origin_["graph"], audit.origin_["features"]) == ("scvi", "6 from X_scVI")
     assert audit.reducer_.n_neighbors == 30
     assert "dubious" not in audit.flags_
     write_report(tmp_path / "report.html", audit)

@@ -12,8 +12,9 @@ from sklearn.datasets import make_blobs
 from textbook import textbook_flags, textbook_scores
 
 from embedtrust import reliability_scores
-from embedtrust._numerics import scored_map, scores
-from embedtrust._numerics.null import flag, thresholds
+from embedtrust.reliability import _scored_map as scored_map
+from embedtrust.reliability import _scores as scores
+from embedtrust.reliability._flags import flag, thresholds
 
 
 def noisy_map(X, seed=0):
@@ -95,9 +96,9 @@ def test_rows_in_the_sample_get_the_textbook_score_of_the_sample():
     X = np.random.default_rng(0).normal(size=(120, 4))
     Y = noisy_map(X)
     scored, found = scored_map.score_map(
-        X, Y, scored_map.Yardstick(0.5, None, "euclidean", 40, 0), 1
+        X, Y, scored_map.ScoreSettings(0.5, None, "euclidean", 40, 0), 1
     )
-    rows = scored._reference
+    rows = scored.reference_rows
     np.testing.assert_allclose(found.main[rows], textbook_scores(X[rows], Y[rows]), atol=1e-6)
 
 

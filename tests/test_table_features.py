@@ -9,7 +9,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 from sklearn.decomposition import PCA
 
-from embedtrust.tables import (
+from embedtrust._io.tables import (
     FeatureRecipe,
     Table,
     choose_features,

@@ -12,7 +12,7 @@ from astropy.table import Table as AstropyTable
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from embedtrust.tables import Dialect, FeatureRecipe, add_ids, choose_features, read_table
+from embedtrust._io.tables import Dialect, FeatureRecipe, add_ids, choose_features, read_table
 
 CLEAN = pd.DataFrame(
     {

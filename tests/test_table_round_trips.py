@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from astropy.table import Table as AstropyTable
 
-from embedtrust.tables import choose_features, read_table
+from embedtrust._io.tables import choose_features, read_table
 
 
 def random_table(seed, *, gaps):

@@ -14,8 +14,8 @@ from sklearn.exceptions import NotFittedError
 from toy_reducers import FailsOnThirdFit, Projection
 
 from embedtrust import EmbeddingReliability
-from embedtrust._workers import Workers
 from embedtrust.model_selection import tune
+from embedtrust.reliability._workers import Workers
 
 
 def assert_same(found, expected):
@@ -154,7 +154,7 @@ def test_workers_are_reused_and_run_the_users_initializer():
 def test_workers_are_deaf_to_ctrl_c_from_their_first_moment():
     code = """
 import signal
-from embedtrust._workers import Workers
+from embedtrust.reliability._workers import Workers
 signal.signal(signal.SIGINT, signal.default_int_handler)
 assert Workers(-1, 2, 0, "").run([(abs,)] * 4) == [1] * 4
 """

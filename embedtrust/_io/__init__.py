@@ -1,6 +1,3 @@
-"""Read what other programs stored, and check their records against their data."""
+"""Files and objects that other programs wrote, and safe writing of our own."""
 
-from embedtrust._io.new_cells import new_cell_features
-from embedtrust._io.scanpy_recipe import ScanpyRecipe, scanpy_recipe
-
-__all__ = ["ScanpyRecipe", "new_cell_features", "scanpy_recipe"]
+from embedtrust._io._atomic import atomic_file, flush, move_all

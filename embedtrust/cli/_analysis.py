@@ -5,26 +5,18 @@ from argparse import Namespace
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 
-from embedtrust._numerics.distances import METRICS
-from embedtrust._propagation import PriorWeightedLabelPropagation
-from embedtrust._reliability import EmbeddingReliability
+from embedtrust._neighbors import METRICS
+from embedtrust._results import result_table
 from embedtrust.cli._study import Study
 from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.model_selection import leave_one_out, prior_sensitivity, tune
+from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reducers import make_reducer
-
-
-@dataclass
-class Classification:
-    """A fitted propagation, its checks, and the new rows as it takes them."""
-
-    propagation: PriorWeightedLabelPropagation
-    X_new: Any
-    held_out: Any
-    sensitivity: Any
+from embedtrust.reliability import EmbeddingReliability, check_audit
 
 
 @dataclass
@@ -32,26 +24,30 @@ class Analysis:
     """Everything that a command computed."""
 
     reliability: EmbeddingReliability
-    classification: Classification | None
     tuning: Any
+    table: pd.DataFrame
+    propagation: PriorWeightedLabelPropagation | None = None
+    X_new_propagation: Any = None
+    held_out: Any = None
+    sensitivity: Any = None
 
 
 def analyse(options: Namespace, study: Study) -> Analysis:
     """Check the settings against the data, then do the quick work, and then the long."""
-    reliability = _build_reliability(options, study)
-    classification = None
+    audit, X, tuning = _build_reliability(options, study), study.rows.X, None
+    classes: tuple[Any, ...] = None, None
     if options.classifies:
-        clone(reliability)._checked(study.rows.X, study.embedding)
-        classification = _classify(options, study, reliability)
+        check_audit(clone(audit), X, embedding=study.embedding)
+        classes = _classify(options, study, audit)
     if options.command == "tune":
         grid = {
             name if name == "reducer" else f"reducer__{name.removeprefix('reducer__')}": values
             for name, values in options.grid
         }
-        tuning = tune(reliability, study.rows.X, grid or None, embedding=study.embedding)
-        return Analysis(tuning.best_estimator_, classification, tuning)
-    reliability.fit(study.rows.X, embedding=study.embedding)
-    return Analysis(reliability, classification, None)
+        tuning = tune(audit, X, grid or None, embedding=study.embedding)
+    audit = tuning.best_estimator_ if tuning else audit.fit(X, embedding=study.embedding)
+    table = result_table(audit, classes[0], study.X_new, classes[1])
+    return Analysis(audit, tuning, table, *classes)
 
 
 def _given(**settings: Any) -> dict[str, Any]:
@@ -142,11 +138,10 @@ def _prior_ranges(options: Namespace, study: Study) -> dict[str, tuple[float, fl
 
 def _classify(
     options: Namespace, study: Study, reliability: EmbeddingReliability
-) -> Classification:
+) -> tuple[Any, ...]:
     """Propagate the labels over the features, after any PCA. The map is only for looking."""
     ranges = _prior_ranges(options, study)
-    X, y = study.rows.X, study.rows.y
-    X_new = study.new.X if study.new and study.new.kept.any() else None
+    X, y, X_new = study.rows.X, study.rows.y, study.X_new
     if reliability.preprocessor is not None:
         preprocessor = clone(reliability.preprocessor).fit(X)
         X = preprocessor.transform(X)
@@ -163,5 +158,5 @@ def _classify(
         **_given(n_neighbors=options.neighbors),
     ).fit(X, y)
     sensitivity = prior_sensitivity(propagation, ranges) if ranges else None
-    held_out = None if options.no_held_out else leave_one_out(propagation, X, y)
-    return Classification(propagation, X_new, held_out, sensitivity)
+    held_out = None if options.no_held_out else leave_one_out(propagation)
+    return propagation, X_new, held_out, sensitivity

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from embedtrust._atomic import flush, move_all
+from embedtrust._io import flush, move_all
 from embedtrust.cli._record import RECORD, Run, read_run
 
 _LOCK = ".embedtrust-lock"

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from embedtrust._io import new_cell_features, scanpy_recipe
+from embedtrust._io.scanpy import new_cell_features, scanpy_recipe
+from embedtrust._io.tables import Table, reading
 from embedtrust.cli._screen import Screen
 from embedtrust.cli._study import Rows, Study
-from embedtrust.tables import Table, reading
 
 
 def is_h5ad(path: Path) -> bool:
@@ -47,8 +47,6 @@ def load(options: Namespace, screen: Screen) -> tuple[Table, Study]:
         f"{options.table.name}: {len(obs):,} cells.",
         *(f"{part.capitalize()}: {text}." for part, text in used.items()),
     )
-    # New cells must be read from the same matrix, whether it was named or found.
-    options.matrix = recipe.source
     return obs, Study(
         options.table.name,
         Rows.whole(obs.ids(options.id or name), recipe.X),
@@ -68,12 +66,13 @@ def feature_table(options: Namespace, study: Study) -> Table | None:
     return None
 
 
-def read_new_cells(options: Namespace, features: list[str], id_column: str) -> Table:
-    """Return the `features` of the cells in the --new file, on the table's axes, with ids."""
+def read_new_cells(options: Namespace, study: Study, id_column: str) -> Table:
+    """Return the features of the cells in the --new file, on the table's axes, with ids."""
     adata = _read(options.new)
     reference = _read(options.table) if is_h5ad(options.table) else None
+    features = study.features
     stored = features[0].rpartition("_")[0]
-    source = options.matrix or (stored if stored in adata.obsm else "X")
+    source = study.scanpy.source if study.scanpy else stored if stored in adata.obsm else "X"
     frame = new_cell_features(adata, reference, source, features)
     ids = np.asarray(adata.obs.get(id_column, adata.obs_names))
     return Table(options.new, pd.concat([pd.Series(ids, name=id_column), frame], axis=1))

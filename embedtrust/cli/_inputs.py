@@ -6,22 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics.pairwise import paired_distances
 
-from embedtrust import tables
+from embedtrust._io import tables
+from embedtrust._io.tables import Dialect, FeatureRecipe, Table, some
 from embedtrust._labels import means_unknown
 from embedtrust.cli import _h5ad
+from embedtrust.cli._map_file import read_coordinates
 from embedtrust.cli._screen import Screen
 from embedtrust.cli._study import Rows, Study
 from embedtrust.datasets import GRB_PRIORS, make_grb_like
-from embedtrust.tables import Dialect, FeatureRecipe, Table, some
 
 _FILES = ("table", "ids", "labels", "embedding_file", "new")
 _FEW_CLASSES = 20
-_JOIN_CURE = (
-    "Pass --id COL and --embedding-id COL to join them by id, or save the map without row numbers "
-    "to join them by row order."
-)
 
 
 def input_paths(options: Namespace) -> list[Path]:
@@ -62,7 +58,10 @@ def load_study(options: Namespace, screen: Screen) -> Study:
     if options.label:
         _add_labels(options, study, table, id_column, screen)
     if options.embedding_file or (options.embedding and study.embedding is None):
-        study.embedding = _read_coordinates(options, study.rows, table, id_column, screen)
+        source, ids = table, [options.embedding_id or id_column]
+        if options.embedding_file:
+            source = _read(options, "embedding_file", screen, ids, options.embedding or [])
+        study.embedding = read_coordinates(options, study.rows, table, source, id_column, screen)
     if study.embedding is not None:
         _drop_unplaced(options, study.rows, study.embedding)
         study.embedding = study.embedding[study.rows.kept]
@@ -183,7 +182,7 @@ def _read_new_rows(
     options: Namespace, recipe: FeatureRecipe, study: Study, id_column: str | None, screen: Screen
 ) -> Rows:
     if _h5ad.is_h5ad(options.new):
-        table = _h5ad.read_new_cells(options, study.features, id_column or "id")
+        table = _h5ad.read_new_cells(options, study, id_column or "id")
     else:
         table = _read(options, "new", screen, [id_column, options.label], recipe.columns)
     own_ids = id_column if id_column and table.has(id_column) else table.guess_id_column()
@@ -255,93 +254,6 @@ def _check_are_classes(labels: pd.Series, column: str) -> None:
             f"The label column {column!r} has {len(classes):,} different values, such as "
             f"{some(classes[:3])}; expected classes, not measurements or names."
         )
-
-
-def _read_coordinates(
-    options: Namespace, rows: Rows, table: Table, id_column: str | None, screen: Screen
-) -> np.ndarray:
-    """Return the existing map in the table's row order, NaN where a row has no place on it."""
-    source, wanted = table, options.embedding or []
-    if options.embedding_file:
-        source = _read(
-            options, "embedding_file", screen, [options.embedding_id or id_column], wanted
-        )
-    own_ids = [name for name in (options.embedding_id, id_column) if name and source.has(name)]
-    columns = tables.match_columns(source, wanted) or [
-        name
-        for name in source.columns
-        if source.kind(name) == "numbers" and name not in map(source.find, own_ids)
-    ]
-    if not wanted and len(columns) not in (2, 3):
-        raise ValueError(
-            f"{source.path} has the numeric columns {some(columns, 20) or '(none)'}; "
-            "name the coordinates with --embedding COL,COL."
-        )
-    coordinates = np.column_stack([source.numbers(name) for name in columns])
-    for axis in coordinates.T:
-        axis[tables.find_sentinels(axis, axis)] = np.nan
-    if source is table:
-        return coordinates
-
-    if (keys := _map_keys(options, table, source, id_column)) is None:
-        if len(source) != len(table):
-            raise ValueError(
-                f"{source.path} has {len(source):,} rows but {table.path} has {len(table):,}. To "
-                "join them by id, pass --id COL and --embedding-id COL."
-            )
-        screen.note(f"{source.path.name} is matched to the table by row order, not by id.")
-        return coordinates
-    ids, placed = keys
-    if not ids.isin(placed).any():
-        raise ValueError(
-            f"No id in {source.path} ({some(placed, 3)}) is in {table.path} "
-            f"({some(ids, 3)}); see --embedding-id."
-        )
-    if len(extra := placed.difference(ids)):
-        screen.note(f"{source.path.name} has rows that are not in the table: {some(extra)}.")
-    joined = pd.DataFrame(coordinates, placed).reindex(ids).to_numpy()
-    if placed.name == source.row_numbers_column() and not options.embedding_id:
-        # A map that was numbered afresh has the numbers of a sorted table, but for other rows.
-        if not len(extra) and _agreement(rows, coordinates) > _agreement(rows, joined) + 0.1:
-            raise ValueError(
-                f"{source.path} fits {table.path} better by row order than by its saved row "
-                f"numbers. {_JOIN_CURE}"
-            )
-        screen.note(f"{source.path.name} is matched to the table by its saved row numbers.")
-    return joined
-
-
-def _agreement(rows: Rows, coordinates: np.ndarray) -> float:
-    """Return the rank correlation of distances in the data and on the map, over random pairs."""
-    i, j = np.random.default_rng(0).integers(rows.kept.sum(), size=(2, 2000))
-    placed = coordinates[rows.kept]
-    on_map = pd.Series(np.linalg.norm(placed[i] - placed[j], axis=1))
-    return on_map.corr(pd.Series(paired_distances(rows.X[i], rows.X[j])), method="spearman")
-
-
-def _map_keys(
-    options: Namespace, table: Table, source: Table, id_column: str | None
-) -> tuple[pd.Index, pd.Index] | None:
-    """Return what names the rows in the table and in the map's file, or None if only order does."""
-    ours, theirs = table.row_numbers_column(), source.row_numbers_column()
-    shared = id_column if id_column and source.has(id_column) else None
-    if shared and not options.id and source.find(shared) == theirs:
-        shared = None
-    name = options.embedding_id or shared or source.guess_id_column()
-    if name and (id_column or (options.embedding_id and ours)):
-        return table.ids(id_column or ours), source.ids(name)
-    if theirs is None or (source.counts_rows(theirs) and (not ours or table.counts_rows(ours))):
-        return None
-    ids, placed = table.ids(ours or id_column), source.ids(theirs)
-    covered = ids.isin(placed).all()
-    if covered and (ours or id_column):
-        return ids, placed
-    if covered or ours:
-        raise ValueError(
-            f"{table.path} and {source.path} number their rows differently ({some(ids, 3)}; "
-            f"{some(placed, 3)}). {_JOIN_CURE}"
-        )
-    return None
 
 
 def _drop_unplaced(options: Namespace, rows: Rows, embedding: np.ndarray) -> None:

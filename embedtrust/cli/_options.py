@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from embedtrust import __version__
 from embedtrust.cli import _values as values
+from embedtrust.cli._values import setting
 
 _COMMANDS = {
     "demo": "do the whole job on simulated gamma-ray bursts",
@@ -114,19 +115,21 @@ _METHOD: dict[str, list[_Option]] = {
          {"type": values.whole(1)}),
         ("--metric", "NAME", "the distance between rows (default: euclidean)", {}),
         ("--neighborhood", "SIZE", "a share of the rows or a count (default: 0.5)",
-         {"type": values.share_or_count}),
+         {"type": setting("neighborhood")}),
         ("--local-neighborhood", "K", "rows behind the local score (default: 30)",
-         {"type": values.whole(3)}),
+         {"type": setting("local_neighborhood")}),
         ("--permute", None, "shuffle within each row, each row of the centred table, or each "
          "column (default: auto)", {"choices": ["auto", "rows", "centred-rows", "columns"]}),
         ("--permutations", "N", "how many shuffles (default: auto, until the flags settle)",
-         {"type": values.whole(0, "auto")}),
-        ("--dubious-quantile", "Q", "of the null (default: 0.05)", {"type": values.share}),
-        ("--trustworthy-quantile", "Q", "of the null (default: 0.95)", {"type": values.share}),
+         {"type": setting("n_permutations")}),
+        ("--dubious-quantile", "Q", "of the null (default: 0.05)",
+         {"type": setting("dubious_quantile")}),
+        ("--trustworthy-quantile", "Q", "of the null (default: 0.95)",
+         {"type": setting("trustworthy_quantile")}),
         ("--repeats", "N", "make the map with N seeds, and report how stable each flag is",
-         {"type": values.whole(1), "default": 1}),
+         {"type": setting("n_repeats"), "default": 1}),
         ("--max-reference", "N", "score against at most N sampled rows (default: auto)",
-         {"type": values.whole(3, "auto")}),
+         {"type": setting("max_reference")}),
     ],
     "classification": [
         ("--priors", "CLASS=SHARE,...", "rough class shares, on any scale",
@@ -136,8 +139,8 @@ _METHOD: dict[str, list[_Option]] = {
         ("--prior-range", "CLASS=LOW:HIGH", "report what changes over this range of a prior",
          _RANGES),
         ("--kernel", None, "the similarity graph (default: knn)", {"choices": ["knn", "rbf"]}),
-        ("--neighbors", "K", "neighbours in the knn graph", {"type": values.whole(1)}),
-        ("--gamma", "G", "sharpness of the rbf kernel (default: auto)", {"type": values.gamma}),
+        ("--neighbors", "K", "neighbours in the knn graph", {"type": setting("n_neighbors")}),
+        ("--gamma", "G", "sharpness of the rbf kernel (default: auto)", {"type": setting("gamma")}),
         ("--calibrate", None, "with --no-calibrate, the published formula",
          {"action": argparse.BooleanOptionalAction}),
         ("--no-held-out", None, "skip the leave-one-out evaluation", _SWITCH),
@@ -151,7 +154,7 @@ _METHOD: dict[str, list[_Option]] = {
         ("--paper", None, "follow the GRB papers or scDEED where our defaults depart from them",
          {"choices": ["grb", "scdeed"]}),
         ("--seed", "N", "fixes the result (default: 0)", {"type": values.whole(0), "default": 0}),
-        ("--jobs", "N", "cores to use (default: all)", {"type": values.jobs, "default": -1}),
+        ("--jobs", "N", "cores to use (default: all)", {"type": setting("n_jobs"), "default": -1}),
         ("--scheduler", "ADDRESS", "run the shuffles and the search on this Dask cluster", {}),
         ("--quiet", None, "show no progress bars", _SWITCH),
         ("--traceback", None, "show where an error arose", _SWITCH),

@@ -9,12 +9,12 @@ import matplotlib
 import pandas as pd
 from matplotlib import pyplot as plt
 
+from embedtrust._io.tables import some, write_csv
 from embedtrust.cli._analysis import Analysis
 from embedtrust.cli._record import RECORD, write_record
 from embedtrust.cli._study import Study
 from embedtrust.plot import ClassProbabilityDisplay, ReliabilityDisplay, TuningDisplay
 from embedtrust.report import write_report
-from embedtrust.tables import some, write_csv
 
 
 def planned_files(options: Namespace) -> list[str]:
@@ -54,62 +54,36 @@ def write_outputs(
             for suffix in options.format:
                 display.figure_.savefig(folder / f"{name}.{suffix}", dpi=300)
             plt.close(display.figure_)
-    _write_report(folder / "report.html", study, analysis, settings, notes)
+    write_report(
+        folder / "report.html",
+        analysis.reliability,
+        analysis.propagation,
+        ids=study.rows.ids[study.rows.kept],
+        labels=study.rows.y,
+        groups=study.groups,
+        held_out=analysis.held_out,
+        tuning=analysis.tuning,
+        X_new=study.X_new,
+        new_ids=study.new.ids[study.new.kept] if study.new and study.new.kept.any() else None,
+        X_new_propagation=analysis.X_new_propagation,
+        settings=settings | {"features": some(study.features, 200)},
+        notes=notes,
+        title=study.name,
+    )
     write_record(folder, settings | {"notes": notes})
 
 
 def _displays(options: Namespace, study: Study, analysis: Analysis) -> Iterator[tuple[str, Any]]:
     matplotlib.use("agg")
-    reliability, classification = analysis.reliability, analysis.classification
-    new = reliability.transform(study.new.X) if study.new and study.new.kept.any() else None
+    audit, table = analysis.reliability, analysis.table
+    fitted, added = table[: len(audit.scores_)], table[len(audit.scores_) :]
+    new = added.iloc[:, : audit.embedding_.shape[1]] if len(added) else None
+    shown = {"new": new, "axes": options.axes}
     if options.audits:
-        yield (
-            "reliability",
-            ReliabilityDisplay.from_estimator(
-                reliability, labels=study.rows.y, new=new, axes=options.axes
-            ),
-        )
+        yield "reliability", ReliabilityDisplay.from_estimator(audit, labels=study.rows.y, **shown)
     if analysis.tuning is not None:
         yield "tuning", TuningDisplay.from_estimator(analysis.tuning)
-    if classification is not None:
-        model = classification.propagation
-        yield (
-            "classes",
-            ClassProbabilityDisplay.from_estimator(
-                model,
-                reliability.embedding_,
-                dubious=reliability.flags_ == "dubious" if options.flags else None,
-                new=new,
-                new_probabilities=None
-                if new is None
-                else model.predict_proba(classification.X_new),
-                axes=options.axes,
-            ),
-        )
-
-
-def _write_report(
-    path: Path, study: Study, analysis: Analysis, settings: dict[str, Any], notes: list[str]
-) -> None:
-    rows, new, classification = study.rows, study.new, analysis.classification
-    more: dict[str, Any] = {}
-    if new and new.kept.any():
-        more |= {"X_new": new.X, "new_ids": new.ids[new.kept]}
-    if classification:
-        more |= {
-            "propagation": classification.propagation,
-            "held_out": classification.held_out,
-            "X_new_propagation": classification.X_new,
-        }
-    write_report(
-        path,
-        analysis.reliability,
-        ids=rows.ids[rows.kept],
-        labels=rows.y,
-        groups=study.groups,
-        tuning=analysis.tuning,
-        settings=settings | {"features": some(study.features, 200)},
-        notes=notes,
-        title=study.name,
-        **more,
-    )
+    if (model := analysis.propagation) is not None:
+        shown["dubious"] = fitted["flag"] == "dubious" if options.flags else None
+        shown["new_probabilities"] = added[model.get_feature_names_out()] if len(added) else None
+        yield "classes", ClassProbabilityDisplay.from_estimator(model, audit.embedding_, **shown)

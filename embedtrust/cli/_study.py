@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from embedtrust.single_cell import ScanpyRecipe
+from embedtrust._io.scanpy import ScanpyRecipe
 
 
 @dataclass
@@ -48,3 +48,8 @@ class Study:
     embedding: np.ndarray | None = None
     priors: dict[str, float] | None = None
     scanpy: ScanpyRecipe | None = None
+
+    @property
+    def X_new(self) -> Any:
+        """The features of the new rows that are kept; None if there are none."""
+        return self.new.X if self.new and self.new.kept.any() else None

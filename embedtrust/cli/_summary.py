@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from embedtrust._reliability import EmbeddingReliability
 from embedtrust.cli._analysis import Analysis
+from embedtrust.reliability import EmbeddingReliability
 
 _MAX_LINES = 12
 
@@ -38,11 +38,11 @@ def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataF
             "mean_local_score",
         ]
         parts.append(f"Groups, worst first\n{_text(tables['groups.csv'].filter(wanted))}")
-    if analysis.classification is not None:
+    if analysis.propagation is not None:
         title = "Classes (confident: above 99%)"
         parts.append(f"{title}\n{_text(tables['classes.csv'])}")
-        if analysis.classification.held_out is not None:
-            parts.append(_held_out(analysis.classification.held_out))
+        if analysis.held_out is not None:
+            parts.append(_held_out(analysis.held_out))
     if "prior_rows.csv" in tables:
         parts.append(
             f"Over the ranges of the priors, {len(tables['prior_rows.csv']):,} rows change class\n"
@@ -51,16 +51,17 @@ def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataF
     results = tables["results.csv"]
     if len(new := results[results["status"].str.startswith("new")]):
         shown = new.filter([new.columns[0], "score", "flag", "predicted"])
-        if analysis.classification is not None:
+        if analysis.propagation is not None:
             shown = shown.assign(probability=new.iloc[:, 1:].filter(regex="^p_").max(axis=1))
         parts.append(f"New rows\n{_text(shown.assign(status=new['status']))}")
     return "\n\n".join(parts)
 
 
 def _audit(reliability: EmbeddingReliability) -> str:
+    mean, local = reliability.scores_.mean(), reliability.local_scores_.mean()
     lines = [
         f"Map of {len(reliability.scores_):,} rows, by {reliability.metric} distances: "
-        f"mean score {reliability.scores_.mean():.3f}, mean local score {reliability.local_scores_.mean():.3f}"
+        f"mean score {mean:.3f}, mean local score {local:.3f}"
     ]
     if hasattr(reliability, "flags_"):
         total = reliability.summary().iloc[0]

@@ -6,6 +6,8 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable
 from typing import Any
 
+from embedtrust._settings import RULES
+
 FIGURE_FORMATS = ("png", "pdf", "svg")
 
 
@@ -39,45 +41,27 @@ def _number(text: str, what: str = "a number") -> float:
     return value
 
 
-def whole(minimum: int, *words: str) -> Callable[[str], int | str]:
-    """Return a parser of whole numbers from `minimum` up, or any of `words`."""
+def whole(minimum: int) -> Callable[[str], int]:
+    """Return a parser of whole numbers from `minimum` up."""
 
-    def parse(text: str) -> int | str:
-        if text in words:
-            return text
+    def parse(text: str) -> int:
         if not (text.isdecimal() and minimum <= int(text) < 2**32):
-            raise _expected(" or ".join([f"a whole number from {minimum}", *words]), text)
+            raise _expected(f"a whole number from {minimum}", text)
         return int(text)
 
     return parse
 
 
-def jobs(text: str) -> int:
-    """Parse a number of cores, which counts back from all of them if negative."""
-    if not text.removeprefix("-").isdecimal() or int(text) == 0:
-        raise _expected("a number of cores, or -1 for all", text)
-    return int(text)
+def setting(name: str) -> Callable[[str], Any]:
+    """Return a parser that takes what the estimators' parameter `name` takes."""
+    expected, is_valid = RULES[name]
 
+    def parse(text: str) -> Any:
+        if (value := _literal(text)) is None or not is_valid(value):
+            raise _expected(expected.removesuffix(" or None").rstrip(","), text)
+        return value
 
-def gamma(text: str) -> float | str:
-    """Parse a positive number or ``auto``."""
-    if text != "auto" and not 0 < _number(text) < math.inf:
-        raise _expected("a positive number or auto", text)
-    return text if text == "auto" else float(text)
-
-
-def share(text: str) -> float:
-    """Parse a number between 0 and 1."""
-    if not 0 < _number(text) < 1:
-        raise _expected("a number between 0 and 1", text)
-    return float(text)
-
-
-def share_or_count(text: str) -> float | int:
-    """Parse ``0.5`` or ``30``."""
-    if not (text.isdecimal() and int(text) > 1) and not 0 < _number(text) <= 1:
-        raise _expected("a share of the rows such as 0.5, or a count such as 30", text)
-    return int(text) if float(text) > 1 else float(text)
+    return parse
 
 
 def _by_name(text: str, form: str) -> dict[str, str]:

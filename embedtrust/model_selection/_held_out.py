@@ -1,37 +1,19 @@
 """How well the labelled rows predict each other."""
 
-from collections.abc import Iterator
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.stats import binomtest
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
-from embedtrust._inference import Spread
-from embedtrust._kernels import Similarity
-from embedtrust._labels import resolve_priors
-from embedtrust._numerics.harmonic import absorption
-from embedtrust._numerics.walks import (
-    class_scores,
-    hide_label,
-    probe_groups,
-    smoothing_steps,
-    trace_walks,
-)
-from embedtrust._propagation import PriorWeightedLabelPropagation
 from embedtrust._validation import check_same_order, row_names
-from embedtrust.model_selection._splits import deal_folds
-
-# Hiding each label in turn costs rows x labels**2. Beyond these limits labels go in folds.
-_MAX_LABELS = 300
-_MAX_WORK = 1e9
-_N_FOLDS = 10
-
-Trials = Iterator[tuple[NDArray[np.intp], Spread]]
+from embedtrust.exceptions import EmbedTrustWarning
+from embedtrust.propagation import PriorWeightedLabelPropagation
 
 
 @dataclass(frozen=True)
@@ -68,7 +50,7 @@ class HeldOutResult:
 
 
 def leave_one_out(
-    estimator: PriorWeightedLabelPropagation | Pipeline, X: ArrayLike, y: ArrayLike
+    estimator: PriorWeightedLabelPropagation | Pipeline, X: Any = None, y: Any = None
 ) -> HeldOutResult:
     """Hide each label in turn, and predict it from the others.
 
@@ -81,88 +63,37 @@ def leave_one_out(
     ----------
     estimator : PriorWeightedLabelPropagation, or a Pipeline that ends in one
         It is not changed. Earlier steps of a Pipeline are fitted without the labels.
-    X, y : array-like
-        As for ``fit``.
+    X, y : array-like, optional
+        As for ``fit``. Without them the estimator must be fitted, and its own graph is used.
 
     Returns
     -------
     HeldOutResult
     """
-    check_same_order(row_names(X), y, "y")
-    model = clone(estimator)
-    if isinstance(model, Pipeline):
-        X, model = model[:-1].fit_transform(X) if len(model) > 1 else X, model[-1]
+    steps = estimator if isinstance(estimator, Pipeline) else make_pipeline(estimator)
+    model = steps[-1]
     if not isinstance(model, PriorWeightedLabelPropagation):
         raise TypeError(f"Expected a PriorWeightedLabelPropagation, got {type(model).__name__}.")
-    features, classes, codes, _ = model._check_inputs(X, y)
-    graph = model._make_kernel().fit(features)
+    if X is not None:
+        check_same_order(row_names(X), y, "y")
+        features = clone(steps[:-1]).fit_transform(X) if len(steps) > 1 else X
+        with warnings.catch_warnings(action="ignore", category=EmbedTrustWarning):
+            model = clone(model).fit(features, y)  # only its labelled rows matter here
 
-    known = np.flatnonzero(codes >= 0)
-    testable = known[np.bincount(codes[known])[codes[known]] > 1]
-    singly = len(known) <= _MAX_LABELS and len(codes) * len(known) ** 2 <= _MAX_WORK
-    trials = (_hide_singly if singly else _hide_folds)(model, graph, codes, testable)
-
-    probabilities = np.full((len(codes), len(classes)), np.nan)
-    reached = np.zeros(len(codes), dtype=bool)
-    for hidden, spread in trials:
-        priors = resolve_priors(model.priors, classes, np.bincount(spread.codes[spread.codes >= 0]))
-        probabilities[hidden] = spread.weigh(priors, model.prior_mode).probabilities[hidden]
-        reached[hidden] = spread.reached[hidden]
-
-    predicted = classes.astype(object)[probabilities[known].argmax(axis=1)]
-    predicted[~reached[known]] = None
+    known, codes, probabilities, reached, n_folds = model.held_out()
+    predicted = model.classes_.astype(object)[probabilities.argmax(axis=1)]
+    predicted[~reached] = None
     rows = pd.DataFrame(
         {
-            "label": classes[codes[known]],
+            "label": model.classes_[codes],
             "predicted": predicted,
-            "probability": probabilities[known].max(axis=1),
-            "p_label": probabilities[known, codes[known]],
-            "testable": np.isin(known, testable),
+            "probability": probabilities.max(axis=1),
+            "p_label": probabilities[np.arange(len(known)), codes],
+            "testable": ~np.isnan(probabilities[:, 0]),
         },
         index=pd.Index(known, name="row"),
     )
-    return _summarize(rows, classes, None if singly else _N_FOLDS)
-
-
-def _hide_singly(
-    model: PriorWeightedLabelPropagation,
-    graph: Similarity,
-    codes: NDArray[np.intp],
-    testable: NDArray[np.intp],
-) -> Trials:
-    is_known = codes >= 0
-    position = np.where(is_known, np.cumsum(is_known) - 1, -1)
-    absorbed = absorption(graph.weights, position, model.n_jobs)
-    steps = smoothing_steps(_without(codes, testable[:1])) if model.calibrate else 0
-    all_walks = trace_walks(graph.weights, absorbed, is_known, steps)
-    for row in testable:
-        remaining = _without(codes, row)
-        groups, is_probe = probe_groups(remaining)
-        columns = (groups if model.calibrate else remaining)[is_known]
-        merge = (columns[:, None] == np.arange(columns.max() + 1)).astype(float)
-        walks = hide_label(all_walks, position[row], merge)
-        if walks is None:
-            # Its whole component is left unreached, which a fresh solve accounts for.
-            yield row, model._propagate(graph, remaining)[1]
-            continue
-        source = class_scores(walks, remaining, groups, is_probe) if model.calibrate else walks.ends
-        yield row, Spread(source, remaining, walks.reached, graph.familiarity, graph.originals)
-
-
-def _hide_folds(
-    model: PriorWeightedLabelPropagation,
-    graph: Similarity,
-    codes: NDArray[np.intp],
-    testable: NDArray[np.intp],
-) -> Trials:
-    for hidden in deal_folds(testable, codes[testable], _N_FOLDS):
-        yield hidden, model._propagate(graph, _without(codes, hidden))[1]
-
-
-def _without(codes: NDArray[np.intp], rows: NDArray[np.intp]) -> NDArray[np.intp]:
-    remaining = codes.copy()
-    remaining[rows] = -1
-    return remaining
+    return _summarize(rows, model.classes_, n_folds)
 
 
 def _summarize(rows: pd.DataFrame, classes: NDArray[Any], n_folds: int | None) -> HeldOutResult:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from embedtrust._propagation import PriorWeightedLabelPropagation
+from embedtrust.propagation import PriorWeightedLabelPropagation
 
 # Values tried in each range, by the number of ranges; every combination is tried.
 _GRID_SIZES = {1: 9, 2: 5, 3: 3, 4: 3, 5: 2, 6: 2, 7: 2, 8: 2}
@@ -71,7 +71,7 @@ def prior_sensitivity(
     votes = np.zeros((len(reached), len(classes)), dtype=int)
     p_low, p_high, shares = np.ones(len(reached)), np.zeros(len(reached)), []
     for priors in scenarios:
-        probabilities = model._spread.weigh(priors, model.prior_mode).probabilities
+        probabilities = model.with_priors(priors).label_distributions_
         winners, kept = probabilities.argmax(axis=1)[reached], probabilities[reached, original]
         votes[np.arange(len(reached)), winners] += winners != original
         p_low, p_high = np.minimum(p_low, kept), np.maximum(p_high, kept)

@@ -8,19 +8,10 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_scalar
 
-from embedtrust._labels import as_labels, is_labelled
+from embedtrust._labels import as_labels, deal_folds, is_labelled
 from embedtrust._validation import check_same_order, draw_seed, row_names
 
 Split = tuple[np.ndarray, np.ndarray]
-
-
-def deal_folds(rows: np.ndarray, codes: np.ndarray, n_folds: int) -> list[np.ndarray]:
-    """Deal ``rows`` out class by class, so that every fold leaves each class some of its labels.
-
-    StratifiedKFold refuses classes smaller than the number of folds, which is our usual case.
-    """
-    by_class = rows[np.argsort(codes, kind="stable")]
-    return [np.sort(by_class[fold::n_folds]) for fold in range(n_folds)]
 
 
 class WholeData(BaseCrossValidator):

@@ -10,10 +10,9 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
-from embedtrust._reliability import EmbeddingReliability
 from embedtrust._validation import check_same_order, draw_seed, row_names
-from embedtrust._workers import Task, Workers
-from embedtrust.reducers._fitting import is_compiled, resolve, seeded
+from embedtrust.reducers.fitting import is_compiled, seeded
+from embedtrust.reliability import EmbeddingReliability, Task, Workers, check_audit
 
 _NOT_COMPARABLE = "Scores compare only at the same input, preprocessor, metric and neighbourhood"
 
@@ -80,7 +79,7 @@ def tune(estimator: Any, X: Any, param_grid: Any = None, *, embedding: Any = Non
     if steps is not None:
         X = steps.fit_transform(X)
 
-    reducers = [clone(candidate)._checked(X, None)[-1].reducer for candidate in candidates]
+    reducers = [check_audit(clone(candidate), X)[-1].reducer for candidate in candidates]
     baseline = [] if embedding is None else [_evaluate(X, candidates[0], embedding)]
     declared = [getattr(reducer, "n_components", None) for reducer in reducers]
     _check_one_dimension([*declared, *(row["n_axes"] for row in baseline)])
@@ -99,7 +98,7 @@ def tune(estimator: Any, X: Any, param_grid: Any = None, *, embedding: Any = Non
 
 
 def _default_grid(audit: EmbeddingReliability, prefix: str) -> dict[str, list[Any]]:
-    reducer = resolve(audit.reducer)
+    reducer = audit.resolve_reducer()
     grid = getattr(reducer, "default_grid", None)
     if not grid:
         raise ValueError(f"{reducer!r} has no default grid; pass param_grid.")
@@ -111,10 +110,10 @@ def _candidate(
 ) -> EmbeddingReliability:
     for name in params:
         if name != f"{prefix}reducer" and not name.startswith(f"{prefix}reducer__"):
-            valid: Any = getattr(resolve(audit.reducer), "get_params", dict)()
+            valid: Any = getattr(audit.resolve_reducer(), "get_params", dict)()
             raise ValueError(
-                f"tune cannot vary {name!r}. {_NOT_COMPARABLE}, so a grid may not change that "
-                f"yardstick. Vary {prefix}reducer, or "
+                f"tune cannot vary {name!r}. {_NOT_COMPARABLE}, so a grid may not change "
+                f"those. Vary {prefix}reducer, or "
                 f"{', '.join(f'{prefix}reducer__{setting}' for setting in valid)}."
             )
     own = {name.removeprefix(prefix): clone(value, safe=False) for name, value in params.items()}
@@ -125,7 +124,7 @@ def _check_one_dimension(n_axes: list[Any]) -> None:
     known = sorted({int(n) for n in n_axes if isinstance(n, int | np.integer)})
     if len(known) > 1:
         raise ValueError(
-            f"These maps have {known} dimensions (n_components), which changes the yardstick: "
+            f"These maps have {known} dimensions (n_components), so their scores do not compare: "
             "more dimensions always score higher."
         )
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from embedtrust._validation import as_table, mask_of
-from embedtrust.plot._palette import FLAG_COLORS
+from embedtrust.plot.palette import FLAG_COLORS
 
 
 def check_fitted(estimator: object, kind: type, name: str) -> None:

@@ -10,17 +10,12 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from numpy.typing import ArrayLike
 
-from embedtrust._propagation import PriorWeightedLabelPropagation
 from embedtrust._validation import check_same_order
 from embedtrust.plot._checks import check_fitted, check_flags, one_per_row
 from embedtrust.plot._layout import LITERAL, PAGE_WIDTH, legend_below, make_panels, swatch, wrap
 from embedtrust.plot._maps import MAP_SHAPE, MapView
-from embedtrust.plot._palette import (
-    FLAG_COLORS,
-    MUTED,
-    PROBABILITY_COLORMAP,
-    UNREACHED_COLOR,
-)
+from embedtrust.plot.palette import FLAG_COLORS, MUTED, PROBABILITY_COLORMAP, UNREACHED_COLOR
+from embedtrust.propagation import PriorWeightedLabelPropagation
 
 
 class ClassProbabilityDisplay:

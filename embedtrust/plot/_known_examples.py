@@ -8,7 +8,7 @@ from matplotlib.patheffects import withStroke
 
 from embedtrust._labels import as_labels, is_labelled
 from embedtrust.plot._layout import LITERAL, swatch, wrap
-from embedtrust.plot._palette import INK
+from embedtrust.plot.palette import INK
 
 MAX_CIRCLED_ROWS = 100
 MAX_MARKED_CLASSES = 30

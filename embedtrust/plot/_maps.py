@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from embedtrust.plot._checks import as_coordinates
 from embedtrust.plot._layout import swatch
-from embedtrust.plot._palette import FLAG_COLORS, INK
+from embedtrust.plot.palette import FLAG_COLORS, INK
 
 # Past this many rows the points become one image inside a PDF or SVG; text stays vector.
 MAX_VECTOR_ROWS = 5_000

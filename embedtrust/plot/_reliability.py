@@ -11,7 +11,6 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from embedtrust._reliability import EmbeddingReliability
 from embedtrust._validation import check_same_order
 from embedtrust.plot._checks import check_fitted, check_flags, one_per_row
 from embedtrust.plot._known_examples import mark_known_examples
@@ -25,7 +24,7 @@ from embedtrust.plot._layout import (
     swatch,
 )
 from embedtrust.plot._maps import MAP_SHAPE, MapView
-from embedtrust.plot._palette import (
+from embedtrust.plot.palette import (
     FLAG_COLORS,
     FLAG_MARKERS,
     INK,
@@ -33,6 +32,7 @@ from embedtrust.plot._palette import (
     SCORE_COLOR,
     SCORE_COLORMAP,
 )
+from embedtrust.reliability import EmbeddingReliability
 
 
 class ReliabilityDisplay:

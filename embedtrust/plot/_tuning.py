@@ -8,15 +8,8 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from embedtrust.plot._layout import (
-    LITERAL,
-    legend_below,
-    make_panels,
-    style_axes,
-    swatch,
-    wrap,
-)
-from embedtrust.plot._palette import INK, LOCAL_SCORE_COLOR, SCORE_COLOR
+from embedtrust.plot._layout import LITERAL, legend_below, make_panels, style_axes, swatch, wrap
+from embedtrust.plot.palette import INK, LOCAL_SCORE_COLOR, SCORE_COLOR
 
 _SERIES = {
     "mean_score": ("mean score", SCORE_COLOR, "o"),

@@ -1,26 +1,31 @@
 """What every adapter shares."""
 
+import os
+import site
+import sys
 from abc import ABC, abstractmethod
-from importlib.util import find_spec
+from contextlib import suppress
+from hashlib import sha256
 from numbers import Integral
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from platformdirs import user_cache_path
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags, check_scalar
 
-from embedtrust._numerics.distances import (
+from embedtrust._neighbors import (
     METRICS,
     SHIFT_INVARIANT,
     Matrix,
+    NeighborIndex,
     check_metric,
     dense,
     stays_sparse,
 )
-from embedtrust._numerics.neighbors import NeighborIndex
 from embedtrust._validation import check_features, check_varied, draw_seed
 
 _WIDEST_GAP = 3.0  # between one row's distance from the centre and the next, as a ratio
@@ -43,16 +48,12 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         Whether `embed` takes a CSR matrix too large to make dense.
     linear : bool
         Whether the map is a projection. Otherwise wild outliers are drawn in before `embed`.
-    numba_kernel : str or None
-        ``package.module.function`` of the last kernel that a first fit compiles, if any. Until it
-        is found in numba's cache, one fit runs alone before workers start.
     """
 
     metrics: ClassVar[dict[str, str]] = {name: name for name in METRICS.values()}
     default_grid: ClassVar[dict[str, list[Any]]] = {}
     accepts_sparse: ClassVar[bool] = False
     linear: ClassVar[bool] = False
-    numba_kernel: ClassVar[str | None] = None
 
     n_components: int
     metric: str | None
@@ -73,11 +74,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
 
     def is_compiled(self) -> bool:
         """Whether several processes can start fitting at once without each compiling."""
-        if self.numba_kernel is None:
-            return True
-        package, _, kernel = self.numba_kernel.partition(".")
-        spec = find_spec(package)
-        return any(Path(getattr(spec, "origin", "")).parent.glob(f"__pycache__/{kernel}-*.nbi"))
+        return _first_fit_marker(type(self)).exists()
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Make the map, as ``embedding_``. ``y`` is ignored."""
@@ -96,6 +93,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         Y = self.embed(X, self.metrics[metric], draw_seed(self.random_state))
         self.embedding_ = np.array(Y, dtype=np.float64)
         self._n_features_out = self.embedding_.shape[1]
+        with suppress(OSError):  # with nowhere to write, every audit makes its first fit alone
+            _first_fit_marker(type(self)).mkdir(parents=True, exist_ok=True)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
@@ -106,6 +105,13 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _first_fit_marker(adapter: type) -> Path:
+    """Where we note that an adapter has finished a fit since packages were last installed."""
+    installed = [Path(p).stat().st_mtime_ns for p in site.getsitepackages() if Path(p).exists()]
+    setup = repr([adapter, sys.prefix, installed, os.environ.get("NUMBA_CACHE_DIR")])
+    return user_cache_path("embedtrust") / "fitted" / sha256(setup.encode()).hexdigest()[:16]
 
 
 def _rescaled(X: Matrix, metric: str) -> Matrix:
@@ -133,8 +139,8 @@ def _draw_in_outliers(X: np.ndarray) -> None:
 
 def typical_size(values: np.ndarray) -> float:
     """A power of two near the median magnitude of the values that are not zero."""
-    probe = np.abs(values[:: 1 + len(values) // 10_000])
-    return float(2 ** np.round(np.log2(np.median(probe[probe > 0])))) if probe.any() else 1.0
+    sample = np.abs(values[:: 1 + len(values) // 10_000])
+    return float(2 ** np.round(np.log2(np.median(sample[sample > 0])))) if sample.any() else 1.0
 
 
 def neighbor_graph(X: Matrix, k: int, metric: str, seed: int) -> tuple[np.ndarray, np.ndarray]:

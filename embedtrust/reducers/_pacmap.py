@@ -10,8 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_scalar
 
-from embedtrust._numerics.approximate_search import one_openmp_thread
-from embedtrust._numerics.distances import Matrix
+from embedtrust._neighbors import Matrix, one_openmp_thread
 from embedtrust.reducers._base import Reducer
 
 _PAIRS = ("pair_neighbors", "pair_MN", "pair_FP")
@@ -61,7 +60,6 @@ class PaCMAP(Reducer):
         "n_neighbors": [5, 10, 20, 40],
         "FP_ratio": [1.0, 2.0],
     }
-    numba_kernel = "pacmap.pacmap.sample_FP_pair_deterministic"
 
     def __init__(
         self,

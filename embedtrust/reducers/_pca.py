@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn import decomposition
 
-from embedtrust._numerics.distances import Matrix
+from embedtrust._neighbors import Matrix
 from embedtrust.reducers._base import Reducer
 
 

@@ -16,7 +16,6 @@ _BUILT_IN = [
 ]
 
 _registered: dict[str, Any] = {}
-_inherited: dict[str, bytes] = {}  # registered in the process that sent us an estimator
 
 
 def _key(name: str) -> str:
@@ -71,16 +70,17 @@ def make_reducer(name: str, **params: Any) -> Any:
     >>> make_reducer("t-SNE", perplexity=50)
     TSNE(perplexity=50)
     """
+    reducer = find_reducer(name, {})
+    return reducer.set_params(**params) if params else reducer
+
+
+def find_reducer(name: str, sent: dict[str, bytes]) -> Any:
+    """A new reducer of that name. ``sent`` is the `registered_reducers` of another process."""
     if not isinstance(name, str):
         raise TypeError(f"A reducer's name must be text; got {name!r}.")
-    key = _key(name)
-    if key in _registered:
-        reducer = _build(_registered[key][1])
-    elif key in _inherited:
-        reducer = _build(cloudpickle.loads(_inherited[key]))
-    else:
-        reducer = _load(name)
-    return reducer.set_params(**params) if params else reducer
+    if _key(name) in _registered:
+        return _build(_registered[_key(name)][1])
+    return _build(cloudpickle.loads(sent[_key(name)])) if _key(name) in sent else _load(name)
 
 
 def _build(factory: Callable[[], Any]) -> Any:
@@ -112,14 +112,10 @@ def _load(name: str) -> Any:
         ) from error
 
 
-def export_registered() -> dict[str, bytes]:
+def registered_reducers() -> dict[str, bytes]:
     """Run-time registrations in a form that can travel to another process."""
-    exported = dict(_inherited)
+    exported = {}
     for key, (_, factory) in _registered.items():
         with suppress(Exception):  # one that cannot travel must not stop the others
             exported[key] = cloudpickle.dumps(factory)
     return exported
-
-
-def inherit_registered(exported: dict[str, bytes]) -> None:
-    _inherited.update(exported)

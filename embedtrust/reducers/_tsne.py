@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_scalar
 
-from embedtrust._numerics.distances import Matrix
+from embedtrust._neighbors import Matrix
 from embedtrust.reducers._base import Reducer, neighbor_graph
 from embedtrust.reducers._pca import principal_components
 

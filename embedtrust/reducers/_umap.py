@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 from sklearn.utils import check_scalar
 
-from embedtrust._numerics.distances import Matrix
+from embedtrust._neighbors import Matrix
 from embedtrust.reducers._base import Reducer, neighbor_graph
 
 
@@ -27,7 +27,6 @@ class UMAP(Reducer):
         "min_dist": [0.1, 0.5],
     }
     accepts_sparse = True
-    numba_kernel = "umap.layouts._radial_table_adam_epoch"
 
     def __init__(
         self,

@@ -7,9 +7,8 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from embedtrust._reliability import EmbeddingReliability
-from embedtrust.plot._reliability import draw_histogram
-from embedtrust.plot._tuning import TuningDisplay, tuning_figure_size
+from embedtrust.plot import TuningDisplay, draw_histogram, tuning_figure_size
+from embedtrust.reliability import EmbeddingReliability
 
 
 def histograms(reliability: EmbeddingReliability) -> dict[str, str]:

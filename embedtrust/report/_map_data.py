@@ -8,10 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import Colormap, to_hex
 
-from embedtrust.plot import _palette
-from embedtrust.plot._known_examples import MAX_CIRCLED_ROWS
-from embedtrust.plot._maps import at_least_two_dimensions
-from embedtrust.plot._reliability import score_limits
+from embedtrust.plot import MAX_CIRCLED_ROWS, at_least_two_dimensions, palette, score_limits
 from embedtrust.report._rows import Rows
 
 # Neighbour lists are most of a large page, so past this many entries each list is cut short.
@@ -20,7 +17,7 @@ MIN_NEIGHBORS = 5
 # Probabilities travel as whole hundredths of a percent, which is what the page shows.
 PROBABILITY_STEPS = 10_000
 
-_NUMBERS = ("score", "local_score", "percentile", "stability", "broken", "far")
+_NUMBERS = ("score", "local_score", "null_percentile", "flag_stability", "broken", "far")
 _CATEGORIES = ("flag", "predicted", "label", "group")
 
 
@@ -44,11 +41,11 @@ def map_data(rows: Rows) -> dict[str, Any]:
         "scoreLimits": {name: score_limits(table[name].to_numpy()) for name in _NUMBERS[:2]},
         "maxCircledRows": MAX_CIRCLED_ROWS,
         "palette": {
-            "flags": _palette.FLAG_COLORS,
-            "classes": _palette.CLASS_COLORS,
-            "unreached": _palette.UNREACHED_COLOR,
-            "score": _ramp(_palette.SCORE_COLORMAP),
-            "probability": _ramp(_palette.PROBABILITY_COLORMAP),
+            "flags": palette.FLAG_COLORS,
+            "classes": palette.CLASS_COLORS,
+            "unreached": palette.UNREACHED_COLOR,
+            "score": _ramp(palette.SCORE_COLORMAP),
+            "probability": _ramp(palette.PROBABILITY_COLORMAP),
         },
     }
 
@@ -65,7 +62,7 @@ def pack(values: np.ndarray | pd.Series, dtype: str) -> dict[str, str]:
 
 
 def _pack_category(column: pd.Series) -> dict[str, Any]:
-    order = list(_palette.FLAG_COLORS) if column.name == "flag" else None
+    order = list(palette.FLAG_COLORS) if column.name == "flag" else None
     values = pd.Categorical(column, categories=order)
     return {"names": [str(name) for name in values.categories], "codes": pack(values.codes, "i4")}
 

@@ -7,8 +7,8 @@ from importlib import metadata
 from typing import Any
 
 import embedtrust
-from embedtrust._propagation import PriorWeightedLabelPropagation
-from embedtrust._reliability import EmbeddingReliability
+from embedtrust.propagation import PriorWeightedLabelPropagation
+from embedtrust.reliability import EmbeddingReliability
 
 # The libraries whose versions can change a result.
 _LIBRARIES = (
@@ -38,7 +38,7 @@ def describe(
         audit["shuffles run"] = str(reliability.n_permutations_)
     sections = {
         "This run": {str(name): str(value) for name, value in (settings or {}).items()},
-        "From the AnnData object": getattr(reliability, "scanpy_", {}),
+        "Origin of the map": reliability.origin_,
         "Reliability": audit,
         f"Reducer ({type(reliability.reducer_).__name__})": _parameters(reliability.reducer_),
         "Propagation": _parameters(propagation),

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from embedtrust._propagation import PriorWeightedLabelPropagation
-from embedtrust.plot._tuning import candidate_names
+from embedtrust.plot import candidate_names
+from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.report._rows import Rows
 from embedtrust.report._wording import decimal, percent
 

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from embedtrust._numerics.tears import LOST_SHARE
-from embedtrust._propagation import PriorWeightedLabelPropagation
-from embedtrust._reliability import EmbeddingReliability
-from embedtrust.plot._palette import FLAG_COLORS
+from embedtrust.plot.palette import FLAG_COLORS
+from embedtrust.propagation import PriorWeightedLabelPropagation
+from embedtrust.reliability import LOST_SHARE, EmbeddingReliability
 from embedtrust.report._rows import Rows
 from embedtrust.report._wording import counted, decimal, percent, setting
 
@@ -55,7 +54,7 @@ def findings(
 ) -> list[tuple[str, str]]:
     """Return the results that qualify the headline, each under a short heading."""
     found = [("Close up", _close_up(reliability))]
-    if "stability" in rows.table:
+    if "flag_stability" in rows.table:
         found.append(
             (
                 "Other seeds",

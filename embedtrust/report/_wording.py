@@ -27,3 +27,8 @@ def decimal(value: float) -> str:
 def counted(count: int, one: str, many: str) -> str:
     """Put a count before the phrase that agrees with it."""
     return f"{count:,} {one if count == 1 else many}"
+
+
+def group_name(name: object) -> str:
+    """Name a group, which may be that of the rows with none."""
+    return "no group" if pd.isna(name) else str(name)

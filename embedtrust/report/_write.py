@@ -9,15 +9,15 @@ from bokeh.resources import Resources
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
-from embedtrust._atomic import atomic_file
-from embedtrust._propagation import PriorWeightedLabelPropagation
-from embedtrust._reliability import EmbeddingReliability
-from embedtrust.plot._checks import check_fitted
-from embedtrust.plot._palette import FLAG_COLORS
+from embedtrust._io import atomic_file
+from embedtrust.plot import check_fitted
+from embedtrust.plot.palette import FLAG_COLORS
+from embedtrust.propagation import PriorWeightedLabelPropagation
+from embedtrust.reliability import EmbeddingReliability, group_summary
 from embedtrust.report import _charts, _provenance, _tables, _verdict
 from embedtrust.report._map_data import map_data
-from embedtrust.report._rows import collect_rows, summarise_groups
-from embedtrust.report._wording import percent, setting
+from embedtrust.report._rows import collect_rows
+from embedtrust.report._wording import group_name, percent, setting
 
 
 def write_report(
@@ -91,7 +91,7 @@ def write_report(
         new_ids=new_ids,
         X_new_propagation=X_new_propagation,
     )
-    by_group = None if groups is None else summarise_groups(reliability, groups)
+    by_group = None if groups is None else group_summary(reliability, groups).rename(group_name)
     environment = Environment(
         loader=PackageLoader("embedtrust.report", "page"),
         autoescape=True,

@@ -100,9 +100,9 @@ function colourings(rows) {
     [true, "local score", () => byMeasure(rows, "local_score", "local score")],
     [true, "broken neighbourhood", () => byBreak(rows)],
     [
-      rows.numbers.stability,
+      rows.numbers.flag_stability,
       "flag stability",
-      () => byMeasure(rows, "stability", "flag stability"),
+      () => byMeasure(rows, "flag_stability", "flag stability"),
     ],
     [predicted, "class", () => byClass(rows, "predicted", "reached by no label")],
     [predicted, "probability", (column) => byProbability(rows, column)],

@@ -52,7 +52,7 @@ function searchResults(rows, matches) {
 }
 
 function whyFlagged(rows, row) {
-  const { percentile, far } = rows.numbers;
+  const { null_percentile: percentile, far } = rows.numbers;
   if (!rows.isPlaced(row)) return "It has no coordinates, so it is not on the map.";
   if (far?.[row] === 1)
     return "It lies far from all the fitted rows, so its place on the map means little.";
@@ -144,7 +144,7 @@ function explanation(rows, row, { onClose, onZoom }) {
     definitions([
       ["Score", measure("score")],
       ["Local score", measure("local_score")],
-      ["Flag stability", measure("stability")],
+      ["Flag stability", measure("flag_stability")],
       ["Given label", rows.nameOf("label", row)],
       ["Group", rows.nameOf("group", row)],
     ]),

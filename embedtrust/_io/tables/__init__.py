@@ -1,0 +1,16 @@
+"""Tables as scientists have them: reading files, and turning columns into features and labels.
+
+This is the input layer of the command line, so its messages name command-line options.
+"""
+
+from embedtrust._io.tables._cells import some
+from embedtrust._io.tables._features import (
+    FeatureRecipe,
+    choose_features,
+    find_sentinels,
+    match_columns,
+)
+from embedtrust._io.tables._formats import add_ids, read_table, reading
+from embedtrust._io.tables._labels import join_labels, tidy_labels
+from embedtrust._io.tables._table import Dialect, Table
+from embedtrust._io.tables._writing import write_csv

@@ -1,0 +1,192 @@
+"""Exact Euclidean nearest neighbours: boxes and float32 BLAS rule rows out, float64 decides.
+
+Rows are cut into tiles of nearby rows. A tile is skipped when its bounding box is farther than a
+query's k-th neighbour so far. In the other tiles, a float32 matrix product gives each distance a
+lower bound, and only the rows that it cannot rule out are measured. The answer is that of a full
+float64 scan with ties going by row order, whatever the rounding, threads or batch.
+"""
+
+import numba
+import numpy as np
+from scipy.spatial import KDTree
+
+from embedtrust._threads import for_each_block
+
+_TILE = 128
+_CHUNK = 32  # rows of a tile that one vectorised test can rule out together
+_BOX_FEATURES = 64  # boxes on more features than this cost more than they save
+_SLACK = 1 + 1e-9  # covers the rounding of a squared distance
+
+
+def spatial_order(X: np.ndarray) -> np.ndarray:
+    """An order of the rows in which rows close in the order are close in space."""
+    if len(X) <= _TILE:
+        return np.arange(len(X))
+    return KDTree(X, leafsize=_TILE // 2, balanced_tree=False, compact_nodes=False).indices
+
+
+@numba.njit(nogil=True, cache=True, inline="always")
+def _offer(
+    query: np.ndarray, row: np.ndarray, index: int, distances: np.ndarray, indices: np.ndarray
+) -> None:
+    """Measure one row, and put it in its place among the query's nearest if it belongs there."""
+    total = 0.0
+    for f in range(len(query)):
+        total += (query[f] - row[f]) * (query[f] - row[f])
+    distance = np.sqrt(total)
+    place = len(distances)
+    while place > 0 and (
+        distance < distances[place - 1]
+        or (distance == distances[place - 1] and index < indices[place - 1])
+    ):
+        place -= 1
+        if place + 1 < len(distances):
+            distances[place + 1], indices[place + 1] = distances[place], indices[place]
+    if place < len(distances):
+        distances[place], indices[place] = distance, index
+
+
+@numba.njit(nogil=True, cache=True)
+def rank_candidates(
+    Q: np.ndarray, X: np.ndarray, candidates: np.ndarray, distances: np.ndarray, indices: np.ndarray
+) -> None:
+    """Fill in the nearest of each query's candidate rows. A negative candidate is none."""
+    for i in range(len(Q)):
+        for j in candidates[i]:
+            if j >= 0:
+                _offer(Q[i], X[j], j, distances[i], indices[i])
+
+
+@numba.njit(nogil=True, cache=True, fastmath={"reassoc", "nsz", "contract"})
+def _box_gaps(
+    lows: np.ndarray, highs: np.ndarray, low: np.ndarray, high: np.ndarray, out: np.ndarray
+) -> None:
+    """Squared gaps from one box to many, which are given one feature a row."""
+    out[:] = 0.0
+    for f in range(len(low)):
+        below, above, bottom, top = lows[f], highs[f], low[f], high[f]
+        for i in range(len(out)):
+            gap = max(below[i] - top, bottom - above[i], 0.0)
+            out[i] += gap * gap
+
+
+@numba.njit(nogil=True, cache=True)
+def _search_block(
+    Q: np.ndarray,
+    rough_Q: np.ndarray,
+    own: np.ndarray,
+    X: np.ndarray,
+    order: np.ndarray,
+    rough_tiles: np.ndarray,
+    boxed: np.ndarray,
+    lows: np.ndarray,
+    highs: np.ndarray,
+    distances: np.ndarray,
+    indices: np.ndarray,
+) -> None:
+    n_queries, n_tiles = len(Q), len(rough_tiles)
+    corners = np.empty((len(boxed), n_queries))
+    low, high = np.empty(len(boxed)), np.empty(len(boxed))
+    remoteness = np.zeros(n_tiles)
+    for f in range(len(boxed)):
+        for i in range(n_queries):
+            corners[f, i] = Q[i, boxed[f]]
+        low[f], high[f] = corners[f].min(), corners[f].max()
+        for t in range(n_tiles):
+            remoteness[t] += (lows[f, t] + highs[f, t] - low[f] - high[f]) ** 2
+    tile_gaps, gaps = np.empty(n_tiles), np.empty(n_queries)
+    _box_gaps(lows, highs, low, high, tile_gaps)
+
+    reach = np.full(n_queries, np.inf)  # squared distance to each query's k-th neighbour so far
+    widest = np.inf
+    active = np.empty(n_queries, np.int64)
+    gathered = np.empty_like(rough_Q)
+    bounds = np.empty((n_queries, _TILE), np.float32)
+    for t in np.argsort(remoteness):
+        if tile_gaps[t] > widest:
+            continue
+        _box_gaps(corners, corners, lows[:, t].copy(), highs[:, t].copy(), gaps)
+        n_active = 0
+        for i in range(n_queries):
+            active[n_active] = i
+            n_active += gaps[i] <= reach[i]
+        if n_active == 0:
+            continue
+        if n_active == n_queries:
+            np.dot(rough_Q, rough_tiles[t], bounds)
+        else:
+            for a in range(n_active):
+                for f in range(rough_Q.shape[1]):
+                    gathered[a, f] = rough_Q[active[a], f]
+            np.dot(gathered[:n_active], rough_tiles[t], bounds[:n_active])
+        for a in range(n_active):
+            i = active[a]
+            limit = np.float32(reach[i] * 1.000001 + 1e-30)
+            for start in range(0, _TILE, _CHUNK):
+                chunk = bounds[a, start : start + _CHUNK]
+                ruled_out = np.int32(0)
+                for j in range(_CHUNK):
+                    ruled_out = np.int32(ruled_out + np.int32(chunk[j] > limit))
+                if ruled_out == _CHUNK:
+                    continue
+                for j in range(min(_CHUNK, len(X) - t * _TILE - start)):
+                    if chunk[j] > limit:
+                        continue
+                    index = order[t * _TILE + start + j]
+                    if index != own[i] and (reach[i] > 0 or index < indices[i, -1]):
+                        _offer(Q[i], X[index], index, distances[i], indices[i])
+                        reach[i] = distances[i, -1] ** 2 * _SLACK
+                        limit = np.float32(reach[i] * 1.000001 + 1e-30)
+        widest = reach.max()
+
+
+def empty_neighbors(n_rows: int, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Distances and indices that any real neighbour displaces."""
+    return np.full((n_rows, k), np.inf), np.full((n_rows, k), np.iinfo(np.intp).max)
+
+
+class TiledSearch:
+    """Exact search among the rows of ``X``, a float64 array with magnitudes near 1 or below."""
+
+    def __init__(self, X: np.ndarray) -> None:
+        self.X = X
+        sample = X[:: 1 + len(X) // 1000]
+        self.center = np.median(sample, axis=0)
+        self._boxed = np.argsort(-sample.var(axis=0), kind="stable")[:_BOX_FEATURES]
+        boxed = X[:, self._boxed]
+        self.order = spatial_order(boxed)
+        boxed, starts = boxed[self.order], np.arange(0, len(X), _TILE)
+        self._lows = np.minimum.reduceat(boxed, starts).T.copy()
+        self._highs = np.maximum.reduceat(boxed, starts).T.copy()
+        # With rows as (-2x, 1, |x|^2) and queries as (q, |q|^2, 1), a product is |q - x|^2.
+        rough = self._rough(X)[np.resize(self.order, len(starts) * _TILE)]
+        rough[:, :-2] *= -2
+        rough[:, -2:] = rough[:, :-3:-1].copy()
+        self._rough_tiles = rough.reshape(len(starts), _TILE, -1).transpose(0, 2, 1).copy()
+
+    def _rough(self, X: np.ndarray) -> np.ndarray:
+        rough = np.ones((len(X), X.shape[1] + 2), np.float32)
+        # Shrinking the norms by the worst rounding of a float32 product makes it a lower bound.
+        shrink = 1 - 2 * (X.shape[1] + 8) * np.finfo(np.float32).eps
+        with np.errstate(over="ignore"):
+            values = np.subtract(X, self.center, out=rough[:, :-2], casting="unsafe")
+            norms = np.einsum("ij,ij->i", values, values) * shrink
+        rough[:, -2] = np.where(np.isfinite(norms), norms, np.nan)  # NaN rules nothing out
+        return rough
+
+    def search(
+        self, Q: np.ndarray, own: np.ndarray, k: int, n_jobs: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The ``k`` nearest rows to each query, leaving out row ``own[i]`` for query ``i``."""
+        order = self.order if Q is self.X else spatial_order(Q[:, self._boxed])
+        distances, indices = empty_neighbors(len(Q), k)
+        tiles = (self.X, self.order, self._rough_tiles, self._boxed, self._lows, self._highs)
+
+        def search_block(block: slice) -> None:
+            rows = order[block]
+            queries, found = Q[rows], empty_neighbors(len(rows), k)
+            _search_block(queries, self._rough(queries), own[rows], *tiles, *found)
+            distances[rows], indices[rows] = found
+
+        for_each_block(search_block, len(Q), 2 * _TILE, n_jobs)
+        return distances, indices

@@ -1,1 +1,0 @@
-"""Plain functions on arrays. Nothing here knows of estimators."""

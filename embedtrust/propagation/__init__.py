@@ -1,0 +1,4 @@
+"""What every row is, from a few labels: graph, solve, inference, priors."""
+
+from embedtrust.propagation._estimator import PriorWeightedLabelPropagation
+from embedtrust.propagation._held_out import HeldOutLabels

@@ -1,0 +1,313 @@
+"""Classify every row from a few labelled ones and rough class shares."""
+
+import warnings
+from collections.abc import Mapping
+from copy import copy
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags, check_scalar, gen_batches
+from sklearn.utils.validation import check_is_fitted
+
+from embedtrust._labels import as_labels, encode_labels, is_labelled, resolve_priors
+from embedtrust._settings import check_settings
+from embedtrust._validation import check_features, check_same_order, row_names, whole_or_nothing
+from embedtrust.exceptions import EmbedTrustWarning
+from embedtrust.propagation._graph import (
+    BATCH_SIZE,
+    NeighborKernel,
+    PrecomputedKernel,
+    RbfKernel,
+    SimilarityGraph,
+)
+from embedtrust.propagation._held_out import HeldOutLabels, fold_count, hide_labels
+from embedtrust.propagation._inference import propagate
+from embedtrust.propagation._priors import fade_to_priors, reweight
+from embedtrust.propagation._solve import normalize_rows
+
+_MIN_TYPICALITY = 0.01
+
+
+class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstimator):
+    """Spread a few labels over a similarity graph, then weight the classes by their priors.
+
+    1. Propagate the labels over a graph of the features, which gives ``P``, rows x classes.
+    2. Multiply each class's column by its prior over its mass, the column's sum.
+    3. Scale each row to sum to 1.
+
+    With few labels ``P`` is nearly flat and the priors swamp it. So by default it is calibrated
+    before step 2, according to how well the labelled rows predict each other.
+
+    Parameters
+    ----------
+    priors : mapping, array-like or None, default=None
+        Each class's expected share, on any positive scale: ``{class: share}``, or an array in
+        the order of ``classes_``. None takes the labels' counts, plus one each.
+    kernel : {"knn", "rbf", "precomputed"}, default="knn"
+        A sparse graph of nearest neighbours; the dense ``exp(-gamma * distance**2)``; or `X`
+        itself as non-negative affinities to the fitted rows. Dense graphs take 10,000 rows at most.
+    n_neighbors : int, default=10
+        Neighbours of each row.
+    gamma : float or "auto", default="auto"
+        For ``"rbf"``. ``"auto"`` is 4 over the squared median distance to the last neighbour.
+    metric : str, default="euclidean"
+        Distance between rows.
+    calibrate : bool, default=True
+        False applies steps 2 and 3 to ``P`` as it is, which is the published method.
+    prior_mode : {"soft", "match"}, default="soft"
+        ``"match"`` replaces the weights of step 2 by those under which the predicted class shares
+        equal the priors. Use it only for shares that you know.
+    n_jobs : int or None, default=None
+        Threads for the neighbour search and the solve. None takes every core.
+    random_state : int, RandomState or None, default=None
+        Seeds the approximate neighbour search of large data. Nothing else is random.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    label_distributions_ : ndarray of shape (n_samples, n_classes)
+        The final probabilities. A labelled row keeps its label; an unreached row has the priors.
+    transduction_ : ndarray of shape (n_samples,)
+        Each row's most probable class.
+    propagated_ : ndarray of shape (n_samples, n_classes)
+        ``P`` of step 1, converged; zero in unreached rows.
+    class_mass_ : ndarray of shape (n_classes,)
+        The masses of step 2, taken after any calibration.
+    priors_ : ndarray of shape (n_classes,)
+        The priors, summing to 1.
+    reached_ : ndarray of shape (n_samples,)
+        False where no path in the graph leads to a label.
+    row_names_ : Index or None
+        The index of `X`, if it was a DataFrame.
+
+    Examples
+    --------
+    >>> from embedtrust.datasets import GRB_PRIORS, make_grb_like
+    >>> bursts = make_grb_like()
+    >>> model = PriorWeightedLabelPropagation(GRB_PRIORS).fit(bursts.data, bursts.target)
+    >>> model.label_distributions_.shape
+    (2512, 4)
+    """
+
+    def __init__(
+        self,
+        priors: Mapping[Any, float] | ArrayLike | None = None,
+        *,
+        kernel: str = "knn",
+        n_neighbors: int = 10,
+        gamma: float | str = "auto",
+        metric: str = "euclidean",
+        calibrate: bool = True,
+        prior_mode: str = "soft",
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.priors = priors
+        self.kernel = kernel
+        self.n_neighbors = n_neighbors
+        self.gamma = gamma
+        self.metric = metric
+        self.calibrate = calibrate
+        self.prior_mode = prior_mode
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Classify the rows of `X`; in `y`, -1, "-1", None, NaN, pd.NA and "" mean unlabelled."""
+        with whole_or_nothing(self):
+            check_settings(**self.get_params(deep=False))
+            self.row_names_ = row_names(X)
+            features = check_features(self, X, reset=True)
+            codes = self._read_labels(y, features.shape[0])
+            self._kernel = self._make_kernel()
+            self._classify(self._kernel.fit(features), codes)
+        self._warn_of_shortfalls()
+        return self
+
+    def with_labels(self, y: ArrayLike) -> Self:
+        """Return a copy fitted to other labels of the same rows, on the same graph."""
+        check_is_fitted(self)
+        return copy(self)._relabel(y)  # noqa: SLF001  (our own copy)
+
+    def with_priors(self, priors: Mapping[Any, float] | ArrayLike | None) -> Self:
+        """Return a copy fitted with other priors, without propagating the labels again."""
+        check_is_fitted(self)
+        return copy(self).set_params(priors=priors)._weigh()  # noqa: SLF001  (our own copy)
+
+    def held_out(self) -> HeldOutLabels:
+        """Predict each labelled row as a fit would in which that row had no label.
+
+        `~embedtrust.model_selection.leave_one_out` gives the same as a table, with its figures.
+        """
+        check_is_fitted(self)
+        codes = self._evidence.codes
+        probabilities, reached = (
+            np.full_like(self.label_distributions_, np.nan),
+            np.zeros(len(codes), bool),
+        )
+        for hidden, evidence in hide_labels(
+            self._evidence.graph, codes, self.calibrate, self.n_jobs
+        ):
+            priors = resolve_priors(self.priors, self.classes_, evidence.codes)
+            probabilities[hidden] = evidence.weigh(priors, self.prior_mode).probabilities[hidden]
+            reached[hidden] = evidence.reached[hidden]
+        rows = np.flatnonzero(codes >= 0)
+        return HeldOutLabels(
+            rows, codes[rows], probabilities[rows], reached[rows], fold_count(codes)
+        )
+
+    def fit_transform(self, X: ArrayLike, y: Any = None) -> NDArray[np.float64]:
+        """Fit, and return the class probabilities of the rows of `X`."""
+        return self.fit(X, y).label_distributions_.copy()
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Return class probabilities, each row's from its neighbours among the fitted rows.
+
+        A row equal to a fitted row gets that row's values, and one that no label reaches (see
+        :meth:`reaches`) gets the priors.
+        """
+        return self._extend(X)[0]
+
+    def transform(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Return the class probabilities of :meth:`predict_proba`."""
+        return self.predict_proba(X)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Return each row's most probable class."""
+        codes = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[codes]
+
+    def reaches(self, X: ArrayLike) -> NDArray[np.bool_]:
+        """Say which rows a label reaches.
+
+        None reaches a row whose neighbours are all unreached, or whose nearest neighbour is over
+        3.15 times as far away as the radius of those neighbours' own neighbourhoods.
+        """
+        return self._extend(X)[1]
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy on the labelled rows of `X`, or NaN if it has none."""
+        check_same_order(row_names(X), y, "y")
+        predicted, labels = self.predict(X), as_labels(y, np.shape(X)[0])
+        known = is_labelled(labels)
+        if not known.any():
+            return np.nan
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(np.average(predicted[known] == labels[known], weights=weights))
+
+    def summary(self, threshold: float = 0.99) -> pd.DataFrame:
+        """Tabulate each class: its labels, its prior, and its shares of all rows.
+
+        ``most_probable_share`` counts the rows where it is the most probable class, and
+        ``confident_share`` those where its probability exceeds `threshold`. Rows that no label
+        reaches count in neither, but in a last line ``"(unreached)"``, present if there are any.
+        """
+        check_is_fitted(self)
+        check_scalar(threshold, "threshold", Real, min_val=0, max_val=1)
+        reached, codes = self.label_distributions_[self.reached_], self._evidence.codes
+        winners = np.bincount(reached.argmax(axis=1), minlength=len(self.classes_))
+        table = pd.DataFrame(
+            {
+                "labelled": np.bincount(codes[codes >= 0]),
+                "prior": self.priors_,
+                "most_probable_share": winners / len(codes),
+                "confident_share": (reached > threshold).sum(axis=0) / len(codes),
+            },
+            index=self.classes_,
+        )
+        if not self.reached_.all():
+            table.loc["(unreached)"] = [0, 0, np.mean(~self.reached_), 0]
+        return table.astype({"labelled": int}).rename_axis("class")
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        """Name the columns of :meth:`transform`: ``p_<class>``."""
+        check_is_fitted(self)
+        # The mixin is scikit-learn's public way to check `input_features` against the fitted names.
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        return np.array([f"p_{name}" for name in self.classes_], dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "label_distributions_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.kernel == "precomputed"
+        return tags
+
+    def _read_labels(self, y: ArrayLike, n_rows: int) -> NDArray[np.intp]:
+        """Return each row's class code, having checked that the priors go with the classes."""
+        check_same_order(self.row_names_, y, "y")
+        self.classes_, codes = encode_labels(as_labels(y, n_rows))
+        resolve_priors(self.priors, self.classes_, codes)
+        return codes
+
+    def _relabel(self, y: ArrayLike) -> Self:
+        return self._classify(self._evidence.graph, self._read_labels(y, len(self.reached_)))
+
+    def _classify(self, graph: SimilarityGraph, codes: NDArray[np.intp]) -> Self:
+        self._evidence = propagate(graph, codes, self.calibrate, self.n_jobs)
+        return self._weigh()
+
+    def _weigh(self) -> Self:
+        """Steps 2 and 3: weight the evidence by the priors."""
+        evidence = self._evidence
+        self.priors_ = resolve_priors(self.priors, self.classes_, evidence.codes)
+        self._weighting = evidence.weigh(self.priors_, self.prior_mode)
+        self.propagated_, self.reached_ = evidence.propagated, evidence.reached
+        self.class_mass_ = self._weighting.evidence.sum(axis=0)
+        self.label_distributions_ = self._weighting.probabilities
+        self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
+        return self
+
+    def _make_kernel(self) -> NeighborKernel | PrecomputedKernel:
+        if self.kernel == "precomputed":
+            return PrecomputedKernel()
+        settings = (self.n_neighbors, self.metric, self.n_jobs, self.random_state)
+        return (
+            RbfKernel(self.gamma, *settings) if self.kernel == "rbf" else NeighborKernel(*settings)
+        )
+
+    def _warn_of_shortfalls(self) -> None:
+        if unreached := np.count_nonzero(~self.reached_):
+            warnings.warn(
+                f"No label reaches {unreached} of {len(self.reached_)} rows, which get the priors. "
+                "Label one of them, or join them up with more neighbours or a wider kernel.",
+                EmbedTrustWarning,
+                stacklevel=3,
+            )
+        if self.prior_mode == "match":
+            winners = self.label_distributions_[self.reached_].argmax(axis=1)
+            shares = np.bincount(winners, minlength=len(self.classes_)) / len(winners)
+            if np.abs(shares - self.priors_).max() > 0.01 + 1 / len(winners):
+                warnings.warn(
+                    f"The predicted shares {shares.round(3).tolist()} cannot match the priors "
+                    f"{self.priors_.round(3).tolist()}: the labels, or rows that the graph "
+                    "cannot tell apart, do not divide that way.",
+                    EmbedTrustWarning,
+                    stacklevel=3,
+                )
+
+    def _extend(self, X: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Return the probabilities of any rows, and whether a label reaches them."""
+        check_is_fitted(self)
+        features = check_features(self, X, reset=False)
+        probabilities = np.tile(self.priors_, (features.shape[0], 1))
+        reached = np.zeros(features.shape[0], dtype=bool)
+        for batch in gen_batches(features.shape[0], BATCH_SIZE):
+            ties = self._kernel.relate(features[batch])
+            evidence = normalize_rows(ties.weights @ self._weighting.evidence)
+            near = evidence.any(axis=1) & (ties.typicality >= _MIN_TYPICALITY)
+            values = reweight(evidence[near].T, self._weighting.class_weights).T
+            if self.calibrate:
+                values = fade_to_priors(values, self.priors_, ties.typicality[near])
+            probabilities[batch][near], reached[batch] = values, near
+
+            same = ties.duplicate_of >= 0
+            probabilities[batch][same] = self.label_distributions_[ties.duplicate_of[same]]
+            reached[batch][same] = self.reached_[ties.duplicate_of[same]]
+        return probabilities, reached

@@ -1,0 +1,207 @@
+"""SimilarityGraph graphs over the fitted rows, and the ties of new rows to them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from embedtrust._neighbors import NeighborIndex, ReferenceRows, holds_distances
+from embedtrust.propagation._affinities import (
+    content_order,
+    fingerprints,
+    neighbor_weights,
+    settle_ties,
+    ties_with_next,
+    typicality,
+)
+from embedtrust.propagation._solve import MAX_DENSE_ROWS, Graph
+
+BATCH_SIZE = 4096
+# Rows tied for the last place are sought among this many times the number of neighbours.
+_TIE_MARGIN = 3
+# Below this a weight's reciprocal, or its product with another, leaves the range of a float.
+_SMALLEST_WEIGHT = 1e-300
+
+
+@dataclass(frozen=True)
+class SimilarityGraph:
+    """How the fitted rows relate to each other."""
+
+    weights: Graph  #: symmetric, with an empty diagonal
+    typicality: NDArray[np.float64]  #: from 1, among other rows, to 0, far from them all
+    duplicate_of: NDArray[np.intp]  #: the first row that each one equals
+
+
+@dataclass(frozen=True)
+class NewAffinities:
+    """How new rows relate to the fitted ones."""
+
+    weights: Graph  #: new rows x fitted rows
+    typicality: NDArray[np.float64]
+    duplicate_of: NDArray[np.intp]  #: the first fitted row that each one equals, or -1
+
+
+class NeighborKernel:
+    """A sparse graph of each row's nearest neighbours.
+
+    Only distinct rows compete to be neighbours; a duplicate hangs on its first occurrence.
+    Otherwise a row's many duplicates would be its only neighbours, and no label would reach it.
+    The search holds them in an order that follows from their values, which settles tied distances.
+    """
+
+    def __init__(self, n_neighbors: int, metric: str, n_jobs: int | None, random_state: Any):
+        self.n_neighbors = n_neighbors
+        self.search = {"metric": metric, "n_jobs": n_jobs, "random_state": random_state}
+
+    def fit(self, X: Any) -> SimilarityGraph:
+        """Relate the rows of `X` to each other."""
+        distances, typical, duplicate_of = self._index_rows(X)
+        weights = neighbor_weights(distances, self.graph, self.graph) / 2
+        later = np.flatnonzero(duplicate_of != np.arange(self.n_rows))
+        tails = np.append(np.repeat(self.distinct, self.graph.shape[1]), later)
+        heads = np.append(self.distinct[self.graph], duplicate_of[later])
+        weights = np.append(weights, np.ones(len(later)))
+        directed = sparse.csr_array((weights, (tails, heads)), (self.n_rows, self.n_rows))
+        return SimilarityGraph(directed + directed.T, typical, duplicate_of)
+
+    def relate(self, X: Any) -> NewAffinities:
+        """Relate new rows to the fitted ones."""
+        k = self.graph.shape[1]
+        distances, indices = settle_ties(*self.index.query(X, _TIE_MARGIN * k), k)
+        duplicate_of = self.index.duplicates(distances, indices)
+        return NewAffinities(
+            self._new_weights(X, distances, indices),
+            typicality(distances[:, 0], self.radii[indices]),
+            np.where(duplicate_of >= 0, self.distinct[duplicate_of], -1),
+        )
+
+    def _index_rows(self, X: Any) -> tuple[NDArray, NDArray, NDArray]:
+        """Return distinct rows' neighbour distances, and all rows' typicality and duplicate_of."""
+        self.n_rows = X.shape[0]
+        self.distinct, kinds = content_order(X)
+        if len(self.distinct) == 1:
+            raise ValueError(
+                f"All {self.n_rows} rows of X are identical; expected rows that differ."
+            )
+        rows = X[self.distinct]
+        self.index = NeighborIndex(rows, **self.search)
+        distances, self.graph = self._nearest(rows, min(self.n_neighbors, len(self.distinct) - 1))
+        self.radii = distances[:, -1].copy()
+        typical = typicality(distances[:, 0], self.radii[self.graph])
+        return distances, typical[kinds], self.distinct[kinds]
+
+    def _nearest(self, rows: Any, k: int) -> tuple[NDArray, NDArray]:
+        """Find k neighbours a row, settling ties in a way that no change of units disturbs."""
+        distances, indices = self.index.graph(k + 1)
+        tied = ties_with_next(distances)
+        # Where every tie is exact, the search has already put them in the index's order.
+        if distances.shape[1] > k and np.diff(distances)[tied].any():
+            unsure = np.flatnonzero(tied[:, -1])
+            for start in range(0, len(unsure), BATCH_SIZE):
+                batch = unsure[start : start + BATCH_SIZE]
+                far, others = self.index.query(rows[batch], _TIE_MARGIN * k + 1)
+                far[others == batch[:, None]] = np.inf
+                distances[batch, :k], indices[batch, :k] = settle_ties(far, others, k)
+        return np.ascontiguousarray(distances[:, :k]), np.ascontiguousarray(indices[:, :k])
+
+    def _new_weights(self, X: Any, distances: NDArray, indices: NDArray) -> Graph:
+        weights = neighbor_weights(distances, indices, self.graph)
+        starts = np.arange(0, indices.size + 1, indices.shape[1])
+        return sparse.csr_array(
+            (weights.ravel(), self.distinct[indices.ravel()], starts), (len(indices), self.n_rows)
+        )
+
+
+class RbfKernel(NeighborKernel):
+    """The dense graph ``exp(-gamma * distance**2)``; neighbours only set scales."""
+
+    def __init__(self, gamma: float | str, *neighbor_settings: Any):
+        super().__init__(*neighbor_settings)
+        self.gamma = gamma
+
+    def fit(self, X: Any) -> SimilarityGraph:
+        """Relate the rows of `X` to each other."""
+        _check_dense_size(X.shape[0], "kernel='rbf'", "kernel='knn'")
+        _, typical, duplicate_of = self._index_rows(X)
+        self.reference = ReferenceRows(X.copy(), self.index.metric)
+        if isinstance(self.gamma, str):
+            # An edge as long as the typical neighbourhood radius gets the weight exp(-4).
+            self.width = np.median(self.radii[self.radii > 0]) / 2 if self.radii.any() else 1.0
+        else:
+            self.width = self.gamma**-0.5
+        weights = self._gaussian(X)
+        np.fill_diagonal(weights, 0)
+        return SimilarityGraph(weights, typical, duplicate_of)
+
+    def _new_weights(self, X: Any, distances: NDArray, indices: NDArray) -> Graph:
+        return self._gaussian(X)
+
+    def _gaussian(self, X: Any) -> NDArray[np.float64]:
+        weights = self.reference.distances_from(X)
+        weights /= self.width
+        np.square(np.minimum(weights, 100, out=weights), out=weights)
+        np.exp(np.negative(weights, out=weights), out=weights)
+        weights[weights < _SMALLEST_WEIGHT] = 0
+        return weights
+
+
+class PrecomputedKernel:
+    """The user's own affinities, averaged with their transpose."""
+
+    def fit(self, X: Any) -> SimilarityGraph:
+        """Relate the rows of `X` to each other."""
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(
+                f"kernel='precomputed' expects a square matrix of affinities, got shape {X.shape}."
+            )
+        if not sparse.issparse(X):
+            _check_dense_size(X.shape[0], "A dense precomputed kernel", "a sparse matrix")
+        if holds_distances(X):
+            raise ValueError(
+                "kernel='precomputed' expects affinities, which are large for similar rows, but X "
+                "looks like distances. Pass the features with kernel='knn', or turn each distance "
+                "d into an affinity such as exp(-(d / width)**2)."
+            )
+        self.unit = float(X.max()) or 1.0
+        keys, self.distinct = np.unique(fingerprints(X), return_index=True)
+        self.keys = pd.Index(keys)
+        weights = self._rescale(X)
+        weights = (weights + weights.T) / 2
+        weights = weights - sparse.diags_array(weights.diagonal())
+        self.degrees = weights.sum(axis=1)
+        return SimilarityGraph(weights, self._typicality(weights), np.arange(X.shape[0]))
+
+    def relate(self, X: Any) -> NewAffinities:
+        """Relate new rows, given as their affinities to the fitted ones."""
+        weights = self._rescale(X)
+        found = self.keys.get_indexer(fingerprints(X))
+        duplicate_of = np.where(found >= 0, self.distinct[found], -1)
+        # Having no ties at all does not make a row the same as an isolated fitted one.
+        duplicate_of[weights.sum(axis=1) == 0] = -1
+        return NewAffinities(weights, self._typicality(weights), duplicate_of)
+
+    def _rescale(self, X: Any) -> Graph:
+        if X.min() < 0:
+            raise ValueError(
+                f"Negative values in data: kernel='precomputed' expects affinities, got {X.min()}."
+            )
+        weights = (sparse.csr_array(X) if sparse.issparse(X) else X).astype(np.float64) / self.unit
+        return weights * (weights >= _SMALLEST_WEIGHT)
+
+    def _typicality(self, weights: Graph) -> NDArray[np.float64]:
+        """Fall below 1 once a row's total affinity is under a hundredth of its neighbours'."""
+        totals = weights.sum(axis=1)
+        typical = weights @ self.degrees / np.where(totals > 0, totals, 1)
+        return np.divide(
+            100 * totals, typical, out=np.ones(len(totals)), where=100 * totals < typical
+        )
+
+
+def _check_dense_size(n_rows: int, subject: str, remedy: str) -> None:
+    if n_rows > MAX_DENSE_ROWS:
+        raise ValueError(
+            f"{subject} takes at most {MAX_DENSE_ROWS:,} rows, got {n_rows:,}. Use {remedy}."
+        )

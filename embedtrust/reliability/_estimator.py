@@ -1,0 +1,315 @@
+"""The estimator that says which points on a map can be believed."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from embedtrust._neighbors import Matrix
+from embedtrust._validation import axis_names, check_features, row_names, whole_or_nothing
+from embedtrust.exceptions import EmbedTrustWarning
+from embedtrust.reducers import fitting, registered_reducers
+from embedtrust.reliability._fits import Fits
+from embedtrust.reliability._flags import flag, percentiles, threshold_errors, thresholds
+from embedtrust.reliability._null import draw_null
+from embedtrust.reliability._placement import Placed, Placement
+from embedtrust.reliability._procedure import Tables, check_audit
+from embedtrust.reliability._scored_map import ScoreSettings, score_map
+from embedtrust.reliability._summary import group_summary
+from embedtrust.reliability._tears import broken_neighborhoods
+
+_NEED_A_NULL = ("flag", "threshold", "null_")  # how the names of such attributes start
+_NO_NULL = "needs a null, but the fit had n_permutations=0. Set n_permutations and fit again."
+
+
+class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Make a map, or take one, and flag each row as trustworthy, intermediate or dubious.
+
+    Each row's `~embedtrust.reliability_scores` is compared with the scores that the same reducer
+    earns on shuffled copies of the data. This is scDEED (Xia, Lee & Li 2024), as applied to
+    gamma-ray bursts by Cibrario & Negro (2025). Trustworthy means placed better than shuffled data
+    is, at this neighbourhood, and no more.
+
+    Parameters
+    ----------
+    reducer : str or estimator, default="umap"
+        A name from `~embedtrust.reducers.available_reducers`, or any object with
+        ``fit_transform``. Every fit clones it and sets its seeds from ``random_state``.
+    neighborhood : float or int, default=0.5
+        The neighbours behind a score, as a share of the rows or as a count.
+    local_neighborhood : int or float, default=30
+        The same for the local score, which sees tears that the wide one misses.
+    metric : str, default="euclidean"
+        The distance in ``X``. Named reducers inherit it unless they have their own.
+    preprocessor : transformer, optional
+        Such as ``PCA(30)``. It is refitted on each shuffled copy; neighbours are taken after it.
+    permute : {"auto", "columns", "rows", "centred-rows"}, default="auto"
+        Shuffle each column across rows (scDEED), the values within each row (the burst paper), or
+        those after taking each column's mean away. "auto" maps one copy with shuffled columns and
+        one with shuffled centred rows, and keeps columns unless they leave more structure.
+    n_permutations : "auto" or int, default="auto"
+        "auto" stops once more shuffles would change under 1% of the flags. 0 skips the flags.
+    dubious_quantile, trustworthy_quantile : float, default=0.05 and 0.95
+        The quantiles of the null that a score must be strictly below or above.
+    n_repeats : int, default=1
+        Maps of the real data, with different seeds, behind ``flag_stability_``.
+    max_reference : "auto", int or None, default="auto"
+        As in `~embedtrust.reliability_scores`.
+    n_jobs : int, optional
+        Worker processes; -1 is one for each core. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        Fixes every shuffle and every fit.
+    verbose : int, default=0
+        1 shows a progress bar.
+
+    Attributes
+    ----------
+    embedding_ : ndarray of shape (n_samples, n_components)
+        The map. A row to which the reducer gave no finite coordinates scores -1 and is dubious.
+    scores_, local_scores_ : ndarray of shape (n_samples,)
+    flags_ : ndarray of str of shape (n_samples,)
+    thresholds_, threshold_errors_ : tuple of float
+        The low and the high threshold, and their standard errors.
+    null_scores_ : ndarray
+        The pooled scores of all shuffles.
+    null_percentiles_ : ndarray of shape (n_samples,)
+        Each score's place in the null, from 0 to 100.
+    flag_stability_ : ndarray of shape (n_samples,)
+        The share of the ``n_repeats`` maps that give each row the flag that it has; NaN if
+        there was only one.
+    neighbors_ : ndarray of shape (n_samples, local_neighborhood)
+        Each row's nearest rows in the original space, nearest first.
+    broken_ : ndarray of bool of shape (n_samples,)
+        Whether a quarter or more of those lie outside the nearest fifth of the map's rows.
+    permute_ : str or None
+        The shuffle used. As ``permute``, it gives the same null again.
+    n_permutations_ : int
+    sampled_, n_reference_ : bool, int
+        Whether rows were scored against a sample, and against how many rows.
+    row_names_ : Index or None
+        The index of ``X``, if it was a DataFrame.
+    origin_ : dict
+    reducer_, preprocessor_ : estimator
+        Fitted copies. ``reducer_`` is unfitted if the map was given.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from embedtrust import EmbeddingReliability
+    >>> audit = EmbeddingReliability("pca", random_state=0).fit(scale(load_wine().data))
+    >>> bool((audit.flags_ == "trustworthy").mean() > 0.8)
+    True
+    """
+
+    def __init__(
+        self,
+        reducer: Any = None,
+        *,
+        neighborhood: float = 0.5,
+        local_neighborhood: float = 30,
+        metric: str = "euclidean",
+        preprocessor: Any = None,
+        permute: str = "auto",
+        n_permutations: int | str = "auto",
+        dubious_quantile: float = 0.05,
+        trustworthy_quantile: float = 0.95,
+        n_repeats: int = 1,
+        max_reference: int | str | None = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.reducer = reducer
+        self.neighborhood = neighborhood
+        self.local_neighborhood = local_neighborhood
+        self.metric = metric
+        self.preprocessor = preprocessor
+        self.permute = permute
+        self.n_permutations = n_permutations
+        self.dubious_quantile = dubious_quantile
+        self.trustworthy_quantile = trustworthy_quantile
+        self.n_repeats = n_repeats
+        self.max_reference = max_reference
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self, X: Any, y: Any = None, embedding: Any = None, origin: dict[str, str] | None = None
+    ) -> Self:
+        """Map ``X``, score every row, and flag it against shuffled copies.
+
+        ``y`` is ignored. ``embedding`` audits coordinates that you already have; flags for them
+        need ``reducer`` to be the one, with the settings, that made them. ``origin`` says in words
+        where they came from, for ``origin_`` and the report.
+        """
+        with whole_or_nothing(self):
+            self.row_names_, self.origin_ = row_names(X), dict(origin or {})
+            X, Y, procedure = check_audit(self, X, y, embedding)
+            self.preprocessor_, features = procedure.preprocess(X)
+            with Fits(procedure, Tables(X, features), self.n_jobs, self.verbose) as fits:
+                self.reducer_, self.embedding_ = fits.embed(Y)
+                self._score(features, procedure.settings)
+                self.permute_, self.n_permutations_ = None, 0
+                if self.n_permutations:
+                    self.permute_, null_scores = draw_null(fits, self.embedding_, self.scores_)
+                    self._set_thresholds(null_scores)
+                    self._flag(fits.repeats())
+        self._warn_of_rows_off_the_map()
+        return self
+
+    def _score(self, features: Matrix, settings: ScoreSettings) -> None:
+        Y = self.embedding_
+        scored, found = score_map(features, Y, settings, self.n_jobs)
+        self.scores_, self.local_scores_, self.neighbors_ = found
+        self.broken_ = broken_neighborhoods(Y, found.neighbors, self.n_jobs)
+        self.n_reference_, self.sampled_ = scored.n_reference, scored.n_reference < len(scored.Y)
+        self._scored, self._placement = scored, Placement(scored, features, Y, found)
+        self._n_features_out = Y.shape[1]
+
+    def _set_thresholds(self, null_scores: np.ndarray) -> None:
+        quantiles = self.dubious_quantile, self.trustworthy_quantile
+        self.n_permutations_ = len(null_scores)
+        self.null_scores_ = null_scores[~np.isnan(null_scores)]
+        self.thresholds_ = thresholds(null_scores, *quantiles)
+        self.threshold_errors_ = threshold_errors(null_scores, *quantiles)
+
+    def _flag(self, repeats: list[np.ndarray]) -> None:
+        self.null_percentiles_ = percentiles(self.scores_, self.null_scores_)
+        on_map = np.isfinite(self.embedding_).all(axis=1)
+        maps = [np.where(on_map, self.scores_, np.nan), *repeats]
+        flags = np.array([flag(scores, self.thresholds_) for scores in maps])
+        self.flags_ = flags[0]
+        self.flag_stability_ = np.where(len(flags) > 1, (flags == flags[0]).mean(axis=0), np.nan)
+
+    def _warn_of_rows_off_the_map(self) -> None:
+        n_rows = len(self.embedding_)
+        real = n_rows - len(self._scored.Y)
+        shuffled = self.n_permutations_ * n_rows - len(getattr(self, "null_scores_", []))
+        if real or shuffled:
+            warnings.warn(
+                f"{real} rows of the map have no finite coordinates and count as dubious; "
+                f"{shuffled} rows of the shuffled maps have none and are left out of the null.",
+                EmbedTrustWarning,
+                stacklevel=3,
+            )
+
+    def fit_transform(self, X: Any, y: Any = None, embedding: Any = None) -> np.ndarray:
+        """Fit, and return the map."""
+        return self.fit(X, embedding=embedding).embedding_.copy()
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Place rows on the fitted map, among their nearest fitted rows."""
+        return self._locate(X)[1].points
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The score of each row where `transform` places it, corrected for the placement."""
+        return self.place(X)["score"].to_numpy(copy=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The flag of each row where `transform` places it."""
+        self._require_null("predict")
+        return self.place(X)["flag"].to_numpy(dtype=object, copy=True)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean score of the rows passed."""
+        features, placed = self._locate(X)
+        # Duplicates would each get the first one's score; the whole table keeps its own.
+        if self._placement.is_whole_table(placed):
+            return float(self.scores_.mean())
+        return float(self._results(features, placed)["score"].mean())
+
+    def place(self, X: Any) -> pd.DataFrame:
+        """Everything about new rows at once: coordinates, score, local_score, flag and far.
+
+        A row's result does not depend on the rest of its batch. A row within a thousandth of the
+        usual nearest-neighbour distance of a fitted row gets that row's fitted values. A row is
+        ``far``, and dubious, if its nearest fitted row is more than 1.5 times as distant as the
+        tenth neighbour is for 99% of fitted rows.
+        """
+        results = self._results(*self._locate(X))
+        return results.set_axis(X.index) if isinstance(X, pd.DataFrame) else results
+
+    def kneighbors(self, X: Any) -> np.ndarray:
+        """The fitted rows nearest to each row in the original space, as in ``neighbors_``."""
+        features = self._features(X)
+        found = self._scored.index.query(features, self.neighbors_.shape[1])[1]
+        return self._placement.rows_on_map[found]
+
+    def _features(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        X = check_features(self, X, reset=False)
+        return fitting.preprocessed(self.preprocessor_, X, getattr(self, "feature_names_in_", None))
+
+    def _locate(self, X: Any) -> tuple[Matrix, Placed]:
+        features = self._features(X)
+        return features, self._placement.place(features)
+
+    def _results(self, features: Matrix, placed: Placed) -> pd.DataFrame:
+        points, duplicate_of, _, far = placed
+        scores, local_scores = self.scores_[duplicate_of], self.local_scores_[duplicate_of]
+        new = np.flatnonzero(duplicate_of < 0)
+        if len(new):
+            scores[new], local_scores[new] = self._placement.scores(features[new], points[new])
+        columns = dict(zip(axis_names(points.shape[1]), points.T, strict=True))
+        columns |= {"score": scores, "local_score": local_scores}
+        if self.n_permutations_:
+            believable = np.isfinite(points).all(axis=1) & ~far
+            columns["flag"] = flag(np.where(believable, scores, np.nan), self.thresholds_)
+        return pd.DataFrame({**columns, "far": far})
+
+    def summary(self, groups: Any = None) -> pd.DataFrame:
+        """Flag counts and shares, for all rows or for each of ``groups``, worst first.
+
+        ``trustworthy_broken`` counts the trustworthy rows whose local neighbourhood is broken.
+        """
+        self._require_null("summary")
+        return group_summary(self, groups)
+
+    def _require_null(self, name: str) -> None:
+        check_is_fitted(self)
+        if not self.n_permutations_:
+            raise NotFittedError(f"{name} {_NO_NULL}")
+
+    def resolve_reducer(self) -> Any:
+        """The estimator that ``reducer`` stands for, unfitted unless it was given fitted."""
+        return fitting.resolve(self.reducer, vars(self).get("_sent_reducers"))
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``reducer__*`` works when the reducer is given by name, too."""
+        self.reducer = params.pop("reducer", self.reducer)
+        named = self.reducer is None or isinstance(self.reducer, str)
+        if named and any(name.startswith("reducer__") for name in params):
+            self.reducer = self.resolve_reducer()
+        return super().set_params(**params)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith(_NEED_A_NULL) and vars(self).get("n_permutations_") == 0:
+            raise NotFittedError(f"{name} {_NO_NULL}")  # an AttributeError too, so hasattr works
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A search sends an unfitted estimator to its workers, and only there names the reducer.
+        state = super().__getstate__()
+        if not self.__sklearn_is_fitted__() and (registered := registered_reducers()):
+            return {**state, "_sent_reducers": state.get("_sent_reducers", {}) | registered}
+        return state
+
+    def __sklearn_clone__(self) -> Self:
+        copy = super().__sklearn_clone__()
+        vars(copy).update({k: v for k, v in vars(self).items() if k == "_sent_reducers"})
+        return copy
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_permutations_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

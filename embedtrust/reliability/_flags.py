@@ -1,0 +1,77 @@
+"""From the scores of shuffled copies to thresholds and flags.
+
+``null_scores`` has one row for each shuffle, and one column for each row of the data.
+NaN stands for a row that the reducer left off the map.
+"""
+
+import numpy as np
+
+from embedtrust.reliability._scores import UNDEFINED_SCORE
+
+FLAGS = ("trustworthy", "intermediate", "dubious")
+MIN_SHUFFLES = 5  # with fewer, their scatter says too little about the thresholds' error
+MAX_SHUFFLES = 100
+SETTLED_SHARE = 0.01
+_CAUTION = 2.0  # thresholds are allowed for as being off by this many standard errors
+_ROUNDING = 1e-9  # scores closer than this are equal
+
+
+def thresholds(null_scores: np.ndarray, low: float, high: float) -> tuple[float, float]:
+    """The two quantiles of the pooled null scores."""
+    lower, upper = np.nanquantile(null_scores, [low, high])
+    return float(lower), float(upper)
+
+
+def flag_levels(scores: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
+    """Each score's place in ``FLAGS``. An undefined one is never trustworthy; NaN is dubious."""
+    trustworthy = (scores > limits[1] + _ROUNDING) & (scores != UNDEFINED_SCORE)
+    return np.select([trustworthy, ~(scores >= limits[0] - _ROUNDING)], [0, 2], 1)
+
+
+def flag(scores: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
+    """Each score's flag."""
+    return np.array(FLAGS, dtype=object)[flag_levels(scores, limits)]
+
+
+def threshold_errors(null_scores: np.ndarray, low: float, high: float) -> tuple[float, float]:
+    """Standard errors of the thresholds; NaN for a single shuffle.
+
+    The scores of one shuffle share a map, so the shuffle is the independent unit. The error is
+    that of the share of each shuffle's scores below a threshold, read back as a score.
+    """
+    n_shuffles = len(null_scores)
+    if n_shuffles < 2:
+        return np.nan, np.nan
+    errors = []
+    for level, limit in zip((low, high), thresholds(null_scores, low, high), strict=True):
+        below = (null_scores <= limit).sum(axis=1) / np.isfinite(null_scores).sum(axis=1)
+        # A few shuffles can agree by chance, but never better than independent rows would.
+        scatter = max(below.std(ddof=1), np.sqrt(level * (1 - level) / null_scores.shape[1]))
+        error = scatter / np.sqrt(n_shuffles)
+        lower, upper = thresholds(null_scores, max(level - error, 0), min(level + error, 1))
+        errors.append((upper - lower) / 2)
+    return errors[0], errors[1]
+
+
+def fewest_shuffles(n_permutations: int | str) -> int:
+    """How many shuffles are sure to be needed."""
+    return MIN_SHUFFLES if n_permutations == "auto" else int(n_permutations)
+
+
+def shuffles_needed(scores: np.ndarray, null_scores: np.ndarray, low: float, high: float) -> int:
+    """A cautious estimate of how many shuffles leave under 1% of the flags open to change."""
+    limits, errors = thresholds(null_scores, low, high), threshold_errors(null_scores, low, high)
+    # A threshold errs one way only, so half of the rows within reach of it can change.
+    within_reach = [
+        np.abs(scores - limit) < _CAUTION * error - _ROUNDING
+        for limit, error in zip(limits, errors, strict=True)
+    ]
+    unsettled = np.sum(within_reach) / 2 / len(scores)
+    return int(len(null_scores) * (unsettled / SETTLED_SHARE) ** 2) + 1
+
+
+def percentiles(scores: np.ndarray, null_scores: np.ndarray) -> np.ndarray:
+    """The percentage of null scores below each score, with equal ones counting half."""
+    pooled = np.sort(null_scores, axis=None)
+    ranks = pooled.searchsorted(scores - _ROUNDING) + pooled.searchsorted(scores + _ROUNDING)
+    return 50 * ranks / len(pooled)

@@ -1,0 +1,164 @@
+"""A table beside its map: scores for its own rows and for new ones, at any size."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from embedtrust._neighbors import Matrix, NeighborIndex, check_metric, without_direction
+from embedtrust._settings import MIN_NEIGHBORS, is_count
+from embedtrust.reliability._scores import UNDEFINED_SCORE, ReferenceScorer, scores_from_neighbors
+
+EXACT_ROWS = 20_000  # max_reference="auto" scores against every row up to here
+SAMPLE_ROWS = 10_000  # and against this many above it
+OFF_MAP_SCORE = -1.0  # of a row that the reducer gave no finite coordinates
+_MIN_SAMPLED_NEIGHBORS = 500  # an automatic sample grows until a neighbourhood holds this many
+_LISTED_NEIGHBORS = 200  # counts up to here come from a search, larger ones from a full pass
+
+
+class Scores(NamedTuple):
+    main: np.ndarray
+    local: np.ndarray
+    neighbors: np.ndarray
+
+
+@dataclass(frozen=True)
+class ScoreSettings:
+    """Everything that a score depends on besides the rows and their map."""
+
+    neighborhood: float
+    local_neighborhood: float | None
+    metric: str
+    max_reference: int | str | None
+    seed: int
+
+    def check(self, n_rows: int) -> None:
+        """Raise unless ``n_rows`` rows can be scored this way."""
+        check_metric(self.metric)
+        n_reference = n_rows if is_count(self.neighborhood) else self.n_reference(n_rows)
+        k = _size(self.neighborhood, n_reference)
+        if not MIN_NEIGHBORS <= k < n_reference:
+            raise ValueError(
+                f"neighborhood={self.neighborhood!r} of n_samples={n_reference} rows is {k} "
+                f"neighbours; a score needs at least {MIN_NEIGHBORS}, and fewer than the rows."
+            )
+
+    def n_reference(self, n_rows: int) -> int:
+        """How many of the rows each row is compared with."""
+        if self.max_reference is None or is_count(self.neighborhood):
+            return n_rows
+        if self.max_reference != "auto":
+            return min(n_rows, int(self.max_reference))
+        wanted = max(SAMPLE_ROWS, int(_MIN_SAMPLED_NEIGHBORS / self.neighborhood))
+        return n_rows if n_rows <= max(EXACT_ROWS, wanted) else wanted
+
+
+def _size(neighborhood: float, n_rows: int) -> int:
+    return int(neighborhood if is_count(neighborhood) else neighborhood * n_rows)
+
+
+class ScoredMap:
+    """Rows ``X`` with finite coordinates ``Y``, and the cheapest right way to score them."""
+
+    def __init__(
+        self, X: Matrix, Y: np.ndarray, settings: ScoreSettings, n_jobs: int | None
+    ) -> None:
+        self.X, self.Y, self.settings, self.n_jobs = X, Y, settings, n_jobs
+        n_rows = len(Y)
+        self.n_reference = settings.n_reference(n_rows)
+        self._k = min(_size(settings.neighborhood, self.n_reference), self.n_reference - 1)
+        local = settings.local_neighborhood
+        self._local_k = min(max(_size(local, n_rows), MIN_NEIGHBORS), n_rows - 1) if local else 0
+        self.reference_rows = np.arange(n_rows)
+        if self.n_reference < n_rows:
+            rng = np.random.default_rng(settings.seed)
+            self.reference_rows = np.sort(rng.choice(n_rows, self.n_reference, replace=False))
+
+    @cached_property
+    def index(self) -> NeighborIndex:
+        """The neighbour search in the original space."""
+        return NeighborIndex(self.X, self.settings.metric, self.n_jobs, self.settings.seed)
+
+    @cached_property
+    def _map_index(self) -> NeighborIndex:
+        return NeighborIndex(self.Y, n_jobs=self.n_jobs)
+
+    @cached_property
+    def _scorer(self) -> ReferenceScorer:
+        rows = self.reference_rows
+        return ReferenceScorer(self.X[rows], self.Y[rows], self.settings.metric)
+
+    def own_scores(self) -> Scores:
+        """Scores of the rows themselves."""
+        return self.scores(self.X, self.Y, np.arange(len(self.Y)))
+
+    def scores(self, Q: Matrix, points: np.ndarray, rows: np.ndarray | None = None) -> Scores:
+        """Scores of ``Q`` placed at ``points``. If they are fitted rows, ``rows`` says which."""
+        found = self._scores(Q, points, rows)
+        # Such a row's neighbours come in row order, which a sorted table would make look right.
+        arbitrary = without_direction(Q, self.settings.metric)
+        found.main[arbitrary] = found.local[arbitrary] = UNDEFINED_SCORE
+        return found
+
+    def _scores(self, Q: Matrix, points: np.ndarray, rows: np.ndarray | None) -> Scores:
+        own = np.full(len(points), -1)
+        if rows is not None:
+            places = self.reference_rows.searchsorted(rows).clip(max=self.n_reference - 1)
+            own = np.where(self.reference_rows[places] == rows, places, -1)
+        k, local_k = self._k, self._local_k
+        sampled = self.n_reference < len(self.Y)
+        listed = not sampled and k <= _LISTED_NEIGHBORS and len(self.Y) > EXACT_ROWS
+        if not (listed or sampled):
+            sizes = [k, local_k] if local_k else [k]
+            scores, neighbors = self._scorer.scores(Q, points, own, sizes, local_k, self.n_jobs)
+            return Scores(scores[0], scores[-1], neighbors)
+
+        if sampled:
+            (main,), neighbors = self._scorer.scores(Q, points, own, [k], 0, self.n_jobs)
+            if not local_k:
+                return Scores(main, main, neighbors)
+        most = max(local_k, k if listed else 0)
+        if Q is self.X:
+            neighbors, on_map = self.index.graph(most)[1], self._map_index.graph(most)[0]
+        else:
+            neighbors = self.index.query(Q, most, rows)[1]
+            on_map = self._map_index.query(points, most, rows)[0]
+
+        def at(size: int) -> np.ndarray:
+            return scores_from_neighbors(points, self.Y, neighbors[:, :size], on_map[:, :size])
+
+        if listed:
+            main = at(k)
+        return Scores(main, at(local_k) if local_k else main, neighbors[:, :local_k])
+
+
+def score_map(
+    X: Matrix, Y: np.ndarray, settings: ScoreSettings, n_jobs: int | None
+) -> tuple[ScoredMap, Scores]:
+    """Score every row. Rows off the map get the lowest score, and the rest ignore them."""
+    on_map = np.isfinite(Y).all(axis=1)
+    if on_map.all():
+        scored = ScoredMap(X, Y, settings, n_jobs)
+        return scored, scored.own_scores()
+    rows = np.flatnonzero(on_map)
+    if 2 * len(rows) < len(Y):
+        raise ValueError(
+            f"Only {len(rows)} of {len(Y)} rows have finite coordinates; at least half must."
+        )
+    settings.check(len(rows))
+    scored = ScoredMap(X[rows], Y[rows], settings, n_jobs)
+    found = scored.own_scores()
+    main, local = np.full((2, len(Y)), OFF_MAP_SCORE)
+    neighbors = np.empty((len(Y), found.neighbors.shape[1]), np.intp)
+    main[rows], local[rows], neighbors[rows] = found.main, found.local, rows[found.neighbors]
+    if neighbors.size:
+        neighbors[~on_map] = rows[scored.index.query(X[~on_map], neighbors.shape[1])[1]]
+    return scored, Scores(main, local, neighbors)
+
+
+@cache
+def compile_kernels() -> None:
+    """Fill numba's cache on disk, so that workers do not each compile the same code."""
+    X = np.arange(16.0).reshape(8, 2)
+    score_map(X, X, ScoreSettings(0.5, None, "euclidean", None, 0), 1)[0].index.graph(1)

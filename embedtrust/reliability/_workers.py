@@ -1,0 +1,146 @@
+"""Run fits in worker processes, on whichever joblib backend is active, with a progress bar."""
+
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from multiprocessing import Pipe, resource_tracker
+from typing import Any, Self
+
+from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import LokyBackend, get_active_backend
+
+from embedtrust.reliability._scored_map import compile_kernels
+
+Task = tuple[Callable[..., Any], *tuple[Any, ...]]
+
+
+class Workers:
+    """Calls ``function(data, *arguments)`` for each task, sending ``data`` to a worker once."""
+
+    def __init__(self, data: Any, n_jobs: int | None, verbose: int, title: str) -> None:
+        self._data = self._shared = data
+        self._client = getattr(get_active_backend()[0], "client", None)
+        self._n_jobs = -1 if self._client and n_jobs is None else n_jobs
+        self.count = effective_n_jobs(self._n_jobs)
+        self._bar = _progress_bar(title) if verbose else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.total = self._bar.total if error else self._bar.n
+            self._bar.close()
+        self._shared = None  # lets a cluster free its copies
+
+    def expect_more(self, n_tasks: int) -> None:
+        """Tell the progress bar how many tasks are thought to remain."""
+        if self._bar is not None:
+            self._bar.total = self._bar.n + max(n_tasks, 0)
+            self._bar.refresh()
+
+    def run_here(self, task: Task) -> Any:
+        """Run one task in this process."""
+        return self._counted(task[0](self._data, *task[1:]))
+
+    def run(self, tasks: Sequence[Task]) -> list[Any]:
+        """The result of every task, in order. If one fails, the rest are stopped."""
+        if self.count == 1 or not tasks:
+            return [self.run_here(task) for task in tasks]
+        if self._client and self._shared is self._data:
+            # joblib would send it anew for each batch of tasks.
+            (self._shared,) = self._client.scatter([self._data], broadcast=True, hash=False)
+        compile_kernels()
+        parallel = Parallel(self._n_jobs, return_as="generator", batch_size=1, **_worker_setup())
+        calls = (delayed(_call)(self._shared, *task) for task in tasks)
+        results = None
+        try:
+            with _ctrl_c_held_back():
+                results = parallel(calls)
+            with warnings.catch_warnings():
+                # joblib replaces a worker that has grown, as by importing PyTorch. No task is lost.
+                warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+                return [self._counted(result) for result in results]
+        except BaseException as error:
+            if results is not None:
+                results.throw(error)  # has joblib end its workers, if Ctrl-C came between results
+            raise
+
+    def _counted(self, result: Any) -> Any:
+        if self._bar is not None:
+            self._bar.total = max(self._bar.total, self._bar.n + 1)
+            self._bar.update()
+        return result
+
+
+def _call(data: Any, function: Callable[..., Any], *arguments: Any) -> Any:
+    # Once a cluster is down to one worker, joblib runs tasks here, where Dask fetches no data.
+    dask = sys.modules.get("distributed")
+    return function(data.result() if dask and isinstance(data, dask.Future) else data, *arguments)
+
+
+def _worker_setup() -> dict[str, Any]:
+    """Settings for the processes that joblib starts here. A cluster's workers are not ours."""
+    backend = get_active_backend()[0]
+    if not isinstance(backend, LokyBackend):
+        return {}
+    # Ours would displace an initializer from the user's parallel_config, so it calls theirs.
+    theirs = backend.backend_kwargs.get("initializer"), backend.backend_kwargs.get("initargs", ())
+    return {"initializer": _start_worker, "initargs": (_lifeline()[0], *theirs)}
+
+
+@cache
+def _lifeline() -> tuple[Any, Any]:
+    """The two ends of a pipe that closes when this process ends, however it ends.
+
+    There is only one, because joblib keeps its workers only while their settings stay the same.
+    """
+    reader, writer = Pipe(duplex=False)
+    if sys.platform != "win32":
+        # A fork must not hold it open, and needs one of its own.
+        os.register_at_fork(after_in_child=writer.close)
+        os.register_at_fork(after_in_child=_lifeline.cache_clear)
+    return reader, writer
+
+
+def _start_worker(lifeline: Any, initializer: Callable[..., Any] | None, initargs: Any) -> None:
+    """Have a worker end with its parent, and leave Ctrl-C to the parent, which ends it quietly."""
+
+    def end_with_parent() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    if initializer is not None:
+        initializer(*initargs)
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """Block Ctrl-C, which new workers inherit: they import for seconds before `_start_worker`."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # started with the first worker, it would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _progress_bar(title: str) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress not found")  # it then draws a text bar
+        from tqdm.auto import tqdm
+
+    layout = "{desc}: {bar:24} {n_fmt}/{total_fmt} fits, {elapsed} gone, about {remaining} left"
+    return tqdm(desc=title, total=1, smoothing=0, bar_format=layout)
