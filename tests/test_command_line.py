@@ -93,6 +93,32 @@ def test_a_paper_sets_what_the_user_does_not():
     assert method == ("rows", 7, "rbf", 20, False)
 
 
+def test_the_papers_gamma_does_not_depend_in_silence_on_the_units(capsys):
+    line = [
+        "classify",
+        "t.csv",
+        "--label",
+        "progenitor",
+        "--paper",
+        "grb",
+        "--reducer",
+        "pca",
+        "--jobs",
+        "1",
+        "--out",
+        "out",
+    ]
+    assert main(line) == 0
+    assert "gamma=20, whose effect depends on the features' scale" in capsys.readouterr().err
+    assert "--gamma auto would take" in Path("out/embedtrust_run.json").read_text()
+    assert "the labels&#39; counts" in Path("out/report.html").read_text()
+    TABLE.assign(**BURSTS.data / 1000).to_csv("t.csv", index=False)
+    assert main(line) == 1
+    assert "--gamma 20 to insist" in capsys.readouterr().err
+    assert main([*line, "--gamma", "auto"]) == 0
+    assert "With no --priors" in capsys.readouterr().out
+
+
 def test_dropped_and_new_rows_keep_their_lines(capsys):
     table = TABLE.drop(columns="progenitor").assign(name="bn" + BURSTS.ids.str[3:])
     lost = BURSTS.target.eq("MS").idxmax()

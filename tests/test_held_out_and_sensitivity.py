@@ -1,6 +1,7 @@
 """Leave-one-out and prior sensitivity, against plain refits."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
@@ -88,6 +89,15 @@ def test_many_labels_are_hidden_in_folds_without_leaking():
     assert (
         leave_one_out(Propagation(), X, np.random.default_rng(0).permutation(TRUTH)).accuracy < 0.42
     )
+
+
+def test_rows_keep_their_names():
+    table = pd.DataFrame(X, index=[f"row{i}" for i in range(400)])[::-1]
+    y = first_labels(14)[::-1]
+    for model in (Propagation(), make_pipeline(StandardScaler(), Propagation())):
+        rows = leave_one_out(model, table, y).rows
+        assert rows.index.tolist() == [f"row{i}" for i in range(13, -1, -1)]
+        assert rows["position"].tolist() == list(range(386, 400))
 
 
 def test_pipelines_are_accepted():

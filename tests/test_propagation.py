@@ -81,6 +81,8 @@ def test_far_new_row_gets_the_priors(kernel, calibrate):
     far = [[1e6, 0], [-1e300, 1e300]]
     assert_allclose(model.predict_proba(far), [PRIORS] * 2)
     assert not model.reaches(far).any()
+    with pytest.warns(EmbedTrustWarning, match="reaches 2 of 3 rows .the first is row 1"):
+        model.predict([X[0], *far])
 
 
 @pytest.mark.parametrize("kernel", ["knn", "rbf"])
@@ -221,7 +223,9 @@ def test_summary_counts_rows():
     assert_array_equal(table["labelled"], np.bincount(Y[:15]))
     assert_allclose(table["prior"], PRIORS)
     assert_allclose(table["most_probable_share"], np.bincount(model.transduction_) / 150)
-    assert_allclose(table["confident_share"], (model.label_distributions_ > 0.8).mean(axis=0))
+    assert_allclose(table["confident_share"], (model.label_distributions_[15:] > 0.8).mean(axis=0))
+    assert "prior_from" not in table
+    assert set(Propagation().fit(X, Y).summary()["prior_from"]) == {"label counts"}
 
 
 @pytest.mark.filterwarnings("ignore::embedtrust.EmbedTrustWarning")

@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_score
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from embedtrust import PriorWeightedLabelPropagation as Propagation
 from embedtrust.datasets import GRB_PRIORS, make_grb_like
+from embedtrust.model_selection import LabeledKFold, log_loss_scorer
 
 BURSTS = make_grb_like(500)
 NEW = make_grb_like(100, random_state=1)
@@ -23,6 +26,8 @@ def expected_failures(estimator):
     failures = {"check_classifiers_classes": "It uses -1 as a class, which here means unlabelled."}
     if estimator.kernel == "precomputed":
         failures["check_fit2d_1feature"] = "Its labels for a kernel matrix are all of one class."
+        for name in ("check_transformer_general", "check_transformer_data_not_an_array"):
+            failures[name] = "fit_transform cross-fits the labelled rows, as TargetEncoder's does."
     return failures
 
 
@@ -78,9 +83,36 @@ def test_middle_step_of_a_pipeline():
         StandardScaler(), Propagation(GRB_PRIORS), FunctionTransformer(np.sqrt)
     )
     roots = pipeline.fit_transform(BURSTS.data, BURSTS.target)
-    assert_allclose(roots**2, pipeline[1].label_distributions_)
+    free = BURSTS.target.isna()
+    assert_allclose(roots[free] ** 2, pipeline[1].label_distributions_[free])
     supervised = make_pipeline(Propagation(), LogisticRegression()).fit(BURSTS.data, BURSTS.truth)
     assert supervised.score(NEW.data, NEW.truth) > 0.95
+
+
+@pytest.mark.parametrize("calibrate", [True, False])
+def test_fit_transform_hands_on_no_rows_own_label(calibrate):
+    rng = np.random.default_rng(0)
+    rows, y = rng.normal(size=(300, 3)), np.where(np.arange(300) < 80, np.arange(300) % 2, -1)
+    y[-1] = 2
+    model = Propagation([2, 2, 1], calibrate=calibrate)
+    features = model.fit_transform(rows, y)
+    assert LogisticRegression().fit(features[:80], y[:80]).score(features[:80], y[:80]) < 0.7
+    without = clone(model).fit(rows, np.append(-1, y[1:]))
+    assert_allclose(features[0], without.label_distributions_[0], atol=1e-5)
+    assert_allclose(features[-1], [0.4, 0.4, 0.2])
+    assert (model.label_distributions_[y >= 0].max(axis=1) == 1).all()
+
+
+def test_a_grid_search_tunes_by_log_loss_with_folds_that_lack_classes():
+    cv, model = LabeledKFold(5), Propagation(GRB_PRIORS)
+    search = GridSearchCV(model, {"n_neighbors": [10, 20]}, cv=cv, scoring=log_loss_scorer)
+    search.fit(BURSTS.data, BURSTS.target)
+    assert np.isfinite(search.cv_results_["mean_test_score"]).all()
+    train, test = list(cv.split(BURSTS.data, BURSTS.target))[-1]
+    model.fit(BURSTS.data.iloc[train], BURSTS.target.iloc[train])
+    found = model.predict_proba(BURSTS.data.iloc[test])
+    expected = log_loss(BURSTS.target.iloc[test], found, labels=model.classes_)
+    assert search.cv_results_["split4_test_score"][0] == pytest.approx(-expected)
 
 
 def test_cross_validation_scores_only_labelled_rows():

@@ -14,9 +14,11 @@ from embedtrust._results import result_table
 from embedtrust.cli._study import Study
 from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.model_selection import leave_one_out, prior_sensitivity, tune
-from embedtrust.propagation import PriorWeightedLabelPropagation
+from embedtrust.propagation import PriorWeightedLabelPropagation, natural_gamma
 from embedtrust.reducers import make_reducer
 from embedtrust.reliability import EmbeddingReliability, check_audit
+
+_GAMMA_LATITUDE = 100  # which is tenfold in distance
 
 
 @dataclass
@@ -136,6 +138,20 @@ def _prior_ranges(options: Namespace, study: Study) -> dict[str, tuple[float, fl
     return {name: (low / total, high / total) for name, (low, high) in options.prior_range}
 
 
+def _check_paper_gamma(model: PriorWeightedLabelPropagation, X: Any) -> None:
+    """Say how a gamma that the user did not choose suits the features' units; stop if it cannot."""
+    natural = natural_gamma(X, model.n_neighbors, model.metric)
+    message = (
+        f"--paper grb takes gamma={model.gamma}, whose effect depends on the features' scale. For "
+        f"these features, --gamma auto would take {natural:.3g}"
+    )
+    if not natural / _GAMMA_LATITUDE < float(model.gamma) < natural * _GAMMA_LATITUDE:
+        raise ValueError(
+            f"{message}. Pass that, --standardise, or --gamma {model.gamma} to insist."
+        )
+    warnings.warn(f"{message}.", EmbedTrustWarning, stacklevel=1)
+
+
 def _classify(
     options: Namespace, study: Study, reliability: EmbeddingReliability
 ) -> tuple[Any, ...]:
@@ -156,7 +172,10 @@ def _classify(
         n_jobs=options.jobs,
         random_state=options.seed,
         **_given(n_neighbors=options.neighbors),
-    ).fit(X, y)
+    )
+    if options.paper_gamma and options.kernel == "rbf":
+        _check_paper_gamma(propagation, X)
+    propagation.fit(X, y)
     sensitivity = prior_sensitivity(propagation, ranges) if ranges else None
     held_out = None if options.no_held_out else leave_one_out(propagation)
     return propagation, X_new, held_out, sensitivity

@@ -245,6 +245,7 @@ def parse_options(argv: Sequence[str]) -> argparse.Namespace:
         and (options.kernel or _PAPERS[options.paper].get("kernel")) != "rbf"
     ):
         parser.error("--gamma needs --kernel rbf")
+    options.paper_gamma = options.gamma is None and "gamma" in _PAPERS[options.paper]
     for name, value in (_DEFAULT_METHOD | _PAPERS[options.paper]).items():
         if getattr(options, name) is None:
             setattr(options, name, value)

@@ -24,7 +24,9 @@ def result_tables(options: Namespace, study: Study, analysis: Analysis) -> dict[
     ids = study.rows.ids[study.rows.kept]
     tables["classes.csv"] = analysis.propagation.summary().reset_index(names="class")
     if (held_out := analysis.held_out) is not None:
-        tables["held_out.csv"] = _with_ids(held_out.rows, ids[held_out.rows.index])
+        tables["held_out.csv"] = _with_ids(
+            held_out.rows.drop(columns="position"), ids[held_out.rows["position"]]
+        )
         confusion = held_out.confusion.rename(columns="predicted_{}".format)
         tables["confusion.csv"] = confusion.reset_index(names="label")
     if (sensitivity := analysis.sensitivity) is not None:

@@ -39,8 +39,10 @@ def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataF
         ]
         parts.append(f"Groups, worst first\n{_text(tables['groups.csv'].filter(wanted))}")
     if analysis.propagation is not None:
-        title = "Classes (confident: above 99%)"
+        title = "Classes (confident: unlabelled rows above 99%)"
         parts.append(f"{title}\n{_text(tables['classes.csv'])}")
+        if analysis.propagation.priors is None:
+            parts[-1] += "\n  With no --priors, the labels' counts, plus one each, stand in."
         if analysis.held_out is not None:
             parts.append(_held_out(analysis.held_out))
     if "prior_rows.csv" in tables:

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from embedtrust._validation import check_same_order, row_names
 from embedtrust.exceptions import EmbedTrustWarning
+from embedtrust.model_selection._scorers import log_loss
 from embedtrust.propagation import PriorWeightedLabelPropagation
 
 
@@ -25,8 +26,9 @@ class HeldOutResult:
     Attributes
     ----------
     rows : DataFrame
-        One line a labelled row, indexed by its position: ``label``, ``predicted``, the
-        ``probability`` of that prediction, ``p_label`` (that of the label) and ``testable``.
+        One line a labelled row, indexed by its name in `X`, or else by its position: ``label``,
+        ``predicted``, the ``probability`` of that prediction, ``p_label`` (that of the label),
+        ``testable`` and ``position``.
         A row that no other label reaches has no prediction, and counts as wrong.
     accuracy, balanced_accuracy, log_loss : float
     accuracy_interval : tuple of float
@@ -83,6 +85,7 @@ def leave_one_out(
     known, codes, probabilities, reached, n_folds = model.held_out()
     predicted = model.classes_.astype(object)[probabilities.argmax(axis=1)]
     predicted[~reached] = None
+    names = model.row_names_ if X is None else row_names(X)
     rows = pd.DataFrame(
         {
             "label": model.classes_[codes],
@@ -90,8 +93,9 @@ def leave_one_out(
             "probability": probabilities.max(axis=1),
             "p_label": probabilities[np.arange(len(known)), codes],
             "testable": ~np.isnan(probabilities[:, 0]),
+            "position": known,
         },
-        index=pd.Index(known, name="row"),
+        index=pd.Index(known, name="row") if names is None else names[known],
     )
     return _summarize(rows, model.classes_, n_folds)
 
@@ -108,7 +112,7 @@ def _summarize(rows: pd.DataFrame, classes: NDArray[Any], n_folds: int | None) -
         accuracy=float(right.mean()),
         accuracy_interval=(float(interval[0]), float(interval[1])),
         balanced_accuracy=float(right.groupby(tested["label"]).mean().mean()),
-        log_loss=float(-np.log(tested["p_label"].clip(lower=np.finfo(float).eps)).mean()),
+        log_loss=log_loss(tested["p_label"]),
         confusion=confusion.reindex(index=classes, columns=classes, fill_value=0),
         not_testable=rows.loc[~rows["testable"], "label"].sort_values().tolist(),
         n_folds=n_folds,

@@ -161,8 +161,16 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         )
 
     def fit_transform(self, X: ArrayLike, y: Any = None) -> NDArray[np.float64]:
-        """Fit, and return the class probabilities of the rows of `X`."""
-        return self.fit(X, y).label_distributions_.copy()
+        """Fit, and return class probabilities that hold no row's own label, for a later step.
+
+        Labelled rows are cross-fitted, as in scikit-learn's ``TargetEncoder``: each gets what the
+        other labels say of it, or the priors if it is its class's only one.
+        """
+        probabilities, hidden = self.fit(X, y).label_distributions_.copy(), self.held_out()
+        probabilities[hidden.rows] = np.where(
+            np.isnan(hidden.probabilities), self.priors_, hidden.probabilities
+        )
+        return probabilities
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """Return class probabilities, each row's from its neighbours among the fitted rows.
@@ -177,9 +185,17 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         return self.predict_proba(X)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Return each row's most probable class."""
-        codes = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[codes]
+        """Return each row's most probable class, with a warning if no label reaches some."""
+        probabilities, reached = self._extend(X)
+        if unreached := np.flatnonzero(~reached).tolist():
+            warnings.warn(
+                f"No label reaches {len(unreached)} of {len(reached)} rows (the first is row "
+                f"{unreached[0]}), so their class is only that of the largest prior. "
+                "reaches(X) says which they are.",
+                EmbedTrustWarning,
+                stacklevel=2,
+            )
+        return self.classes_[probabilities.argmax(axis=1)]
 
     def reaches(self, X: ArrayLike) -> NDArray[np.bool_]:
         """Say which rows a label reaches.
@@ -192,7 +208,8 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy on the labelled rows of `X`, or NaN if it has none."""
         check_same_order(row_names(X), y, "y")
-        predicted, labels = self.predict(X), as_labels(y, np.shape(X)[0])
+        predicted = self.classes_[self.predict_proba(X).argmax(axis=1)]
+        labels = as_labels(y, np.shape(X)[0])
         known = is_labelled(labels)
         if not known.any():
             return np.nan
@@ -200,27 +217,31 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         return float(np.average(predicted[known] == labels[known], weights=weights))
 
     def summary(self, threshold: float = 0.99) -> pd.DataFrame:
-        """Tabulate each class: its labels, its prior, and its shares of all rows.
+        """Tabulate each class: its labels, its prior, and its shares of the rows.
 
-        ``most_probable_share`` counts the rows where it is the most probable class, and
-        ``confident_share`` those where its probability exceeds `threshold`. Rows that no label
-        reaches count in neither, but in a last line ``"(unreached)"``, present if there are any.
+        ``most_probable_share`` is the share of all rows where it is the most probable class, and
+        ``confident_share`` that of the unlabelled rows where its probability exceeds `threshold`.
+        Rows that no label reaches count in neither, but in a last line ``"(unreached)"``, present
+        if there are any. Without priors, a column ``prior_from`` says what stood in for them.
         """
         check_is_fitted(self)
         check_scalar(threshold, "threshold", Real, min_val=0, max_val=1)
         reached, codes = self.label_distributions_[self.reached_], self._evidence.codes
         winners = np.bincount(reached.argmax(axis=1), minlength=len(self.classes_))
+        inferred = self.label_distributions_[self.reached_ & (codes < 0)]
         table = pd.DataFrame(
             {
                 "labelled": np.bincount(codes[codes >= 0]),
                 "prior": self.priors_,
                 "most_probable_share": winners / len(codes),
-                "confident_share": (reached > threshold).sum(axis=0) / len(codes),
+                "confident_share": (inferred > threshold).sum(axis=0) / max(np.sum(codes < 0), 1),
             },
             index=self.classes_,
         )
         if not self.reached_.all():
             table.loc["(unreached)"] = [0, 0, np.mean(~self.reached_), 0]
+        if self.priors is None:
+            table["prior_from"] = "label counts"
         return table.astype({"labelled": int}).rename_axis("class")
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:

@@ -118,7 +118,7 @@ class NeighborKernel:
 class RbfKernel(NeighborKernel):
     """The dense graph ``exp(-gamma * distance**2)``; neighbours only set scales."""
 
-    def __init__(self, gamma: float | str, *neighbor_settings: Any):
+    def __init__(self, gamma: Any, *neighbor_settings: Any):
         super().__init__(*neighbor_settings)
         self.gamma = gamma
 
@@ -127,11 +127,7 @@ class RbfKernel(NeighborKernel):
         _check_dense_size(X.shape[0], "kernel='rbf'", "kernel='knn'")
         _, typical, duplicate_of = self._index_rows(X)
         self.reference = ReferenceRows(X.copy(), self.index.metric)
-        if isinstance(self.gamma, str):
-            # An edge as long as the typical neighbourhood radius gets the weight exp(-4).
-            self.width = np.median(self.radii[self.radii > 0]) / 2 if self.radii.any() else 1.0
-        else:
-            self.width = self.gamma**-0.5
+        self.width = _natural_width(self.radii) if self.gamma == "auto" else self.gamma**-0.5
         weights = self._gaussian(X)
         np.fill_diagonal(weights, 0)
         return SimilarityGraph(weights, typical, duplicate_of)
@@ -198,6 +194,18 @@ class PrecomputedKernel:
         return np.divide(
             100 * totals, typical, out=np.ones(len(totals)), where=100 * totals < typical
         )
+
+
+def natural_gamma(X: Any, n_neighbors: int, metric: str) -> float:
+    """Return what ``gamma="auto"`` comes to for the rows of `X`."""
+    _check_dense_size(X.shape[0], "kernel='rbf'", "kernel='knn'")
+    distances, _ = NeighborIndex(X[content_order(X)[0]], metric).graph(n_neighbors)
+    return _natural_width(distances[:, -1]) ** -2
+
+
+def _natural_width(radii: NDArray) -> float:
+    """An edge as long as the typical neighbourhood radius gets the weight exp(-4)."""
+    return float(np.median(radii[radii > 0]) / 2) if radii.any() else 1.0
 
 
 def _check_dense_size(n_rows: int, subject: str, remedy: str) -> None:

@@ -80,18 +80,18 @@ def class_table(propagation: PriorWeightedLabelPropagation) -> Table:
             "labelled": ("Labelled rows", _count),
             "prior": ("Prior", percent),
             "most_probable_share": ("Most probable", percent),
-            "confident_share": ("Above 99%", percent),
+            "confident_share": ("Unlabelled rows above 99%", percent),
         },
     )
 
 
 def held_out_tables(held_out: Any, rows: Rows) -> dict[str, Any]:
     """The held-out figures, the confusion table, and the rows, least expected first."""
-    tested = held_out.rows[held_out.rows["testable"]].sort_values("p_label", kind="stable")
-    if held_out.rows.index.max() >= rows.n_fitted:
+    by_position = held_out.rows.set_index("position")
+    tested = by_position[by_position["testable"]].sort_values("p_label", kind="stable")
+    if (last := by_position.index.max()) >= rows.n_fitted:
         raise ValueError(
-            f"held_out must come from the {rows.n_fitted} fitted rows; it names row "
-            f"{held_out.rows.index.max()}."
+            f"held_out must come from the {rows.n_fitted} fitted rows; it names row {last}."
         )
     confusion = held_out.confusion
     # Columns go by position, since a class may have any name.

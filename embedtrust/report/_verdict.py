@@ -95,6 +95,11 @@ def cautions(
             f"{counted(unplaced, 'row has', 'rows have')} no coordinates and cannot be drawn."
             + (" Such rows count as dubious." if "flag" in rows.table else "")
         )
+    if propagation is not None and propagation.priors is None:
+        said.append(
+            "No priors were given, so the labels' counts, plus one each, stand in for them. That "
+            "is right only if the labelled rows are a random sample."
+        )
     if propagation is not None and (unreached := int(np.sum(~propagation.reached_))):
         said.append(
             f"{counted(unreached, 'row is', 'rows are')} reached by no label, so given no class."
@@ -133,8 +138,8 @@ def _classes(propagation: PriorWeightedLabelPropagation) -> str:
         listed += f", and {len(largest) - 5:,} more"
     return (
         f"By most probable class: {listed}. In all, {percent(classes['confident_share'].sum())} "
-        f"of the rows are above 99% for a class. This rests on {classes['labelled'].sum():,} "
-        "labels and on the priors."
+        f"of the unlabelled rows are above 99% for a class. This rests on "
+        f"{classes['labelled'].sum():,} labels and on the priors."
     )
 
 
