@@ -123,6 +123,29 @@ def test_a_map_that_was_numbered_afresh_is_not_joined_by_its_numbers(rows, messa
     np.testing.assert_array_equal(load(options="--embedding-file map.csv").embedding, fresh)
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs", "keys"),
+    [
+        ("cell", "cell", [f"c{i}" for i in range(N)]),
+        ("cell", "barcode", [f"c{i}" for i in range(N)]),
+        ("MRN", "MRN", np.arange(N) * 37),
+        ("specimen", "specimen", np.arange(N) + 1),
+    ],
+)
+def test_a_map_is_joined_by_ids_in_any_column(capsys, ours, theirs, keys):
+    DATA[["a", "b"]].assign(**{theirs: keys}).iloc[ORDER].to_csv("map.csv", index=False)
+    study = load(DATA.assign(**{ours: keys}), "--embedding-file map.csv")
+    np.testing.assert_array_equal(study.embedding, DATA[["a", "b"]])
+    assert f"matched to the table by {theirs!r}" in capsys.readouterr().out
+
+
+def test_whole_numbers_beside_a_map_are_neither_an_axis_nor_another_columns_ids(capsys):
+    DATA[["a", "b"]].assign(k=ORDER % 3, n=np.arange(N)).to_csv("map.csv", index=False)
+    study = load(DATA.assign(rank=ORDER), "--embedding-file map.csv")
+    np.testing.assert_array_equal(study.embedding, DATA[["a", "b"]])
+    assert "Coordinates: a, b\n" in capsys.readouterr().out
+
+
 def test_time_is_linear_in_the_columns():
     def seconds(width):
         pd.DataFrame(RNG.normal(size=(20, width))).add_prefix("g").to_csv("t.csv", index=False)

@@ -28,23 +28,24 @@ def read_coordinates(
     """Return the existing map in the table's row order, NaN where a row has no place on it."""
     wanted = options.embedding or []
     own_ids = [name for name in (options.embedding_id, id_column) if name and source.has(name)]
-    columns = tables.match_columns(source, wanted) or [
-        name
-        for name in source.columns
-        if source.kind(name) == "numbers" and name not in map(source.find, own_ids)
-    ]
+    columns = tables.match_columns(source, wanted) or _likely_axes(source, own_ids)
     if not wanted and len(columns) not in (2, 3):
         raise ValueError(
             f"{source.path} has the numeric columns {some(columns, 20) or '(none)'}; "
             "name the coordinates with --embedding COL,COL."
         )
+    if not wanted:
+        screen.say(f"Coordinates: {some(columns)}")
     coordinates = np.column_stack([source.numbers(name) for name in columns])
     for axis in coordinates.T:
         axis[tables.find_sentinels(axis, axis)] = np.nan
     if source is table:
         return coordinates
 
-    if (keys := _map_keys(options, table, source, id_column)) is None:
+    keys = _map_keys(options, table, source, id_column)
+    if keys is None and (keys := _shared_keys(table, source, columns)):
+        screen.note(f"{source.path.name} is matched to the table by {keys[1].name!r}.")
+    if keys is None:
         if len(source) != len(table):
             raise ValueError(
                 f"{source.path} has {len(source):,} rows but {table.path} has {len(table):,}. To "
@@ -70,6 +71,31 @@ def read_coordinates(
             )
         screen.note(f"{source.path.name} is matched to the table by its saved row numbers.")
     return joined
+
+
+def _likely_axes(source: Table, ids: list[str]) -> list[str]:
+    """Return the numeric columns. Whole numbers beside two others are ids or clusters."""
+    numeric = [name for name in source.columns if source.kind(name) == "numbers"]
+    numeric = [name for name in numeric if name not in map(source.find, ids)]
+    measured = [name for name in numeric if not source.is_whole(name)]
+    return measured if len(measured) > 1 else numeric
+
+
+def _shared_keys(table: Table, source: Table, axes: list[str]) -> tuple[pd.Index, pd.Index] | None:
+    """Return a column of each file, wherever it stands, that shows which rows are the same."""
+    texts = [name for name in table.columns if table.kind(name) == "text"]
+    for theirs in source.columns:
+        if (
+            theirs in axes
+            or theirs == source.row_numbers_column()
+            or not source.is_distinct(theirs)
+        ):
+            continue
+        # Unrelated columns may hold the same numbers, such as 1 to n, so those need the same name.
+        for ours in [theirs, *texts] if table.has(theirs) else texts:
+            if table.is_distinct(ours) and table.text(ours).isin(source.text(theirs)).all():
+                return table.ids(ours), source.ids(theirs)
+    return None
 
 
 def _agreement(rows: Rows, coordinates: np.ndarray) -> float:

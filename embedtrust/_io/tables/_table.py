@@ -149,18 +149,19 @@ class Table:
             name for name in kinds if kinds[name] != "numbers" and not self._is_numbered(name)
         ]
         ids = [name for name in kinds if kinds[name] == "ids"]
-        return next(filter(self._is_distinct, named + others + ids), None)
+        return next(filter(self.is_distinct, named + others + ids), None)
 
     def row_numbers_column(self) -> str | None:
         """Return the column in which R or pandas saved its row numbers, if there is one."""
         saved = filter(self._is_numbered, filter(INDEX_NAME.fullmatch, self.columns))
-        return next(filter(self._is_distinct, saved), None)
+        return next(filter(self.is_distinct, saved), None)
 
     def _is_numbered(self, name: str) -> bool:
         cells = self.text(name)
         return cells.str.isdigit().all() and not are_padded_ids(cells)
 
-    def _is_distinct(self, name: str) -> bool:
+    def is_distinct(self, name: str) -> bool:
+        """Say whether every row has its own value in a column."""
         cells = self.text(name)
         return cells.is_unique and (cells != "").all()
 
