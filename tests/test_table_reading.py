@@ -281,6 +281,25 @@ def test_broken_text(tmp_path, text, message):
         read_table(save(tmp_path, text))
 
 
+@pytest.mark.parametrize("name", ["Overall", "Mittelwert", None])
+@pytest.mark.parametrize("digits", [2, 15])
+@pytest.mark.parametrize("summary", ["sum", "mean", "mean std", "count mean"])
+def test_a_computed_row_is_no_data_whatever_its_name(tmp_path, name, digits, summary):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(5, size=(40, 3)), columns=list("abc"))
+    computed = frame.agg(summary.split()).round(digits).reset_index(drop=True)
+    both = pd.concat([frame.rename("s{}".format), computed.rename(lambda i: f"{name} {i}")])
+    with pytest.raises(
+        ValueError, match=f"holds the columns' {'sum' if summary == 'sum' else 'mean'}s"
+    ):
+        read_table(save(tmp_path, both.to_csv(index=bool(name))))
+
+
+def test_rows_filled_in_with_the_means_are_data(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("abc"))
+    filled = frame.reindex(range(42)).fillna(frame.mean())
+    assert len(read_table(save(tmp_path, filled.to_csv()))) == 42
+
+
 def test_a_workbook_opens_on_its_data_sheet(tmp_path):
     path = tmp_path / "table.xlsx"
     rounded = CLEAN.assign(t90=CLEAN["t90"].map(repr))  # Typed as text, with every digit.

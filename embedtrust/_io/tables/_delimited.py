@@ -13,7 +13,7 @@ import pandas as pd
 
 from embedtrust._io.tables._cells import MISSING, fold, looks_numeric, some
 from embedtrust._io.tables._kinds import may_hold_ids
-from embedtrust._io.tables._layout import Row, Sample, find_marks, reader
+from embedtrust._io.tables._layout import Row, Sample, find_marks, reader, refuse_computed_rows
 from embedtrust._io.tables._table import Dialect, Table, numbered_columns
 
 # The first wins a tie, so the comma comes late: it may be a decimal mark.
@@ -53,6 +53,7 @@ def parse_delimited(
         if frame is None or frame[last].dtype.kind not in "if" or frame[last].hasnans:
             records, comments = _account_for(lines, start, end, sample, names, last)
             frame = read(records) if frame is None or len(frame) != len(records) else frame
+        refuse_computed_rows(frame)
     except _FAULTS as error:
         cause = str(error).strip().rstrip(".").replace(" --", f" {dialect.option_prefix}")
         raise ValueError(f"Cannot read {path}: {cause}.") from error

@@ -6,6 +6,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from embedtrust._io.tables._cells import MISSING, OTHER_MARK, fold, is_doubtful, looks_numeric
 
 Row = list[str]
@@ -151,11 +154,32 @@ def _refuse_summaries(rows: list[Row]) -> None:
     doubts = [name for name in last if _is_summary(name, names)]
     ids = {row[0] for row in rows[:-1] if _is_word(row[0])}
     if doubts or (len(ids) == len(rows) - 1 > 5 and not rows[-1][0]):
-        raise csv.Error(
-            f"the row {repr(doubts[0]) if doubts else 'with no name'} at its end could be data or "
-            "a summary. Delete a summary, or start it with a blank line and its name; move a row "
-            "of data higher up"
-        )
+        raise _in_doubt(repr(doubts[0]) if doubts else "with no name")
+
+
+def refuse_computed_rows(frame: pd.DataFrame) -> None:
+    """Stop at a last row that holds the sums or means of those above, whatever it is called."""
+    numbers = frame.iloc[:, :12].select_dtypes("number").astype(float)
+    # The bound leaves out infinities, and whatever would overflow.
+    numbers = numbers.loc[:, (numbers.max() > numbers.min()) & (numbers.abs().max() < 1e100)]
+    # Rounding alone is too loose a test for coarse values, and nearness alone for correlated ones.
+    near = 0.02 * (numbers - numbers.mean()).abs().median().to_numpy()
+    for end in range(max(10, len(numbers) - 6), len(numbers)):
+        above, tail = numbers[:end], numbers[end:].to_numpy()
+        for name, values in (("sums", above.sum()), ("means", above.mean())):
+            rounded = [np.isclose(tail, np.round(values.to_numpy(), d), 1e-9, 0) for d in range(16)]
+            same = np.any(rounded, axis=0) & (np.abs(tail - values.to_numpy()) <= near)
+            for row in tail[(same | np.isnan(tail)).all(axis=1) & (same.sum(axis=1) > 1)]:
+                # Rows that were filled in with the means, or the centre of a design, repeat.
+                if (numbers.eq(row) | np.isnan(row)).all(axis=1).sum() == 1:
+                    raise _in_doubt(f"that holds the columns' {name}")
+
+
+def _in_doubt(row: str) -> csv.Error:
+    return csv.Error(
+        f"the row {row} at its end could be data or a summary. Delete a summary, or start it with "
+        "a blank line and a name such as Mean or Total; move a row of data higher up"
+    )
 
 
 def find_marks(rows: list[Row], separator: str) -> tuple[str, str]:
