@@ -1,5 +1,6 @@
 """Every way of saving one small table gives that table, or an error that names the cure."""
 
+import csv
 import gzip
 import sys
 
@@ -145,6 +146,23 @@ def test_a_faulty_last_row_is_not_taken_for_a_footer(tmp_path, last):
 def test_a_row_of_nan_is_not_a_blank_row(tmp_path):
     table = read_table(save(tmp_path, lines("u,v", "1.5,2", ",", "nan,nan", "2.5,7")))
     np.testing.assert_array_equal(table.numbers("u"), [1.5, np.nan, 2.5])
+    assert table.notes == ["table.csv: passed over rows of empty cells (1)."]
+
+
+def test_a_column_of_mostly_dots_has_gaps_and_is_not_text(tmp_path):
+    with pytest.raises(ValueError, match="'v', row 1: the value is missing"):
+        features(read_table(save(tmp_path, lines("u,w,v", "1.5,1,.", "2.5,4,.", "3.5,2,7.5"))))
+
+
+def test_a_hash_above_row_numbers_is_a_name(tmp_path):
+    table = read_table(save(tmp_path, lines("# u v", "1 2.5 3", "2 7.5 8")))
+    assert list(table.numbers("u")) == [2.5, 7.5]
+
+
+def test_a_huge_cell_is_read_and_the_limit_of_other_readers_stays(tmp_path):
+    table = read_table(save(tmp_path, lines("u,note", "1.5," + "x" * 200_000, "2.5,y")))
+    assert len(table) == 2
+    assert csv.field_size_limit() < 200_000
 
 
 @pytest.mark.parametrize(
@@ -265,6 +283,7 @@ def test_a_spectral_index_is_a_feature(tmp_path):
         (lines("name,u,v", "b1,1.5,2", "b2,2.5,7", "b9"), "line 4 has 1 cells"),
         (lines("name u v", "b1 1.5 2", "b2 7", "b3 2.5 7"), "line 3 has 2 cells"),
         (lines("# t90 (s) flux", "1.5 2", "2.5 7"), "line 2 has 2 cells, and the header 3"),
+        (lines("# u v", "1.5 2 3", "2.5 7 8"), "line 2 has 3 cells, and the header 2"),
         (lines("u v", "1.5 2 3", "2.5 7 8"), "line 2 has 3 cells, and the header 2"),
         (lines("u,v,note", '1.5,2,"bright', "2.5,7,ok", '3.5,8,5"', "4,9,ok"), "line 2 .* line 4"),
         (lines("u,a,b,v", "1,x,y,2", '3,"x,y",4', "5,x,y,6"), "line 3 has 3 cells"),

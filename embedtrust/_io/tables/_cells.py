@@ -8,10 +8,10 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-#: Spellings of "no value" in pandas, R, spreadsheets, databases and astronomical catalogues.
+#: Spellings of "no value" in pandas, R, SAS, spreadsheets, databases and astronomical catalogues.
 MISSING = frozenset(
     spelling
-    for word in ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "Null", "None", "--", "?", r"\N")
+    for word in ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "Null", "None", "--", ".", "?", r"\N")
     for spelling in (word, word.lower(), word.upper())
 )
 

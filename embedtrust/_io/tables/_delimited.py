@@ -28,6 +28,8 @@ def parse_delimited(
     lines: list[str], path: Path, dialect: Dialect, verbatim: Sequence[str], expected: Sequence[str]
 ) -> Table:
     """Return the table in `lines`, with the `verbatim` columns as they were typed."""
+    # Under a wrong separator, each line of a wide table is one huge cell.
+    limit = csv.field_size_limit(2**31 - 1)
     try:
         sample, header = _find_start(lines, dialect, [*verbatim, *expected])
         first = next((i for i in range(header + 1, len(sample.rows)) if sample.rows[i]), header + 1)
@@ -57,12 +59,19 @@ def parse_delimited(
     except _FAULTS as error:
         cause = str(error).strip().rstrip(".").replace(" --", f" {dialect.option_prefix}")
         raise ValueError(f"Cannot read {path}: {cause}.") from error
+    finally:
+        csv.field_size_limit(limit)
     around = lines[: max(header, 0)], lines[first:start], comments, lines[end:]
     notes = [
         f"{path.name}: passed over the {part} {some(map(_shortened, skipped), 3)}."
         for part, found in zip(("title", "row of units", "comment", "footer"), around, strict=True)
         if (skipped := [bare for line in found if (bare := line.strip(sample.separator + " \n"))])
     ]
+    # That is how pandas writes a row of NaN, and the rows below it are now numbered otherwise.
+    if empty := sum(
+        not line.strip(sample.separator + "\n") and sample.separator in line for line in comments
+    ):
+        notes.append(f"{path.name}: passed over rows of empty cells ({empty:,}).")
     return Table(path, frame.set_axis(names, axis=1), dialect, *marks, notes=notes)
 
 
@@ -107,7 +116,7 @@ def _account_for(
     while i < end:
         row = [lines[i]] if lines[i][0].isalnum() else sample.split(lines[i])
         if not row or sample.is_comment(row):
-            comments.append(lines[i] if row else "")
+            comments.append(lines[i] if row or not lines[i].strip(sample.separator + "\n") else "")
             i += 1
             continue
         rows = reader(map(lines.__getitem__, range(i, end)), sample.separator)

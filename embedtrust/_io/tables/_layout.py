@@ -12,8 +12,6 @@ import pandas as pd
 from embedtrust._io.tables._cells import MISSING, OTHER_MARK, fold, is_doubtful, looks_numeric
 
 Row = list[str]
-# Under a wrong separator, each line of a wide table is one huge cell.
-csv.field_size_limit(2**31 - 1)
 
 _RULE = re.compile(r"[-=+:| ]*(---|===)[-=+:| ]*")
 _SUMMARY = re.compile(
@@ -69,7 +67,11 @@ class Sample:
     def names(self, position: int) -> Row:
         """Return the cells of a line, without the # that NumPy puts before a header."""
         bare = self.split(self.lines[position].lstrip(" ").removeprefix("#"))
-        return self.rows[position] if len(bare) < self.width == len(self.rows[position]) else bare
+        # Only above row numbers is the # a name. Elsewhere it would hide that a name is lacking.
+        numbered = (
+            len(bare) < self.width == len(self.rows[position]) and self.even[-1][0].isdecimal()
+        )
+        return self.rows[position] if numbered else bare
 
     def find_header(self, expected: Collection[str]) -> int | None:
         """Return the position of the column names, or None if they cannot be told from data.
