@@ -56,7 +56,22 @@ def test_a_first_column_of_long_ids_names_the_rows():
     ]
 
 
-@pytest.mark.parametrize("name", ["counts", "n_clusters", "cluster_size", "lipid", "ID2", "age"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "counts",
+        "n_clusters",
+        "cluster_size",
+        "lipid",
+        "ID2",
+        "age",
+        "reads_per_sample",
+        "n_sample",
+        "cells_in_cluster",
+        "reads_on_target",
+        "species_3",
+    ],
+)
 @pytest.mark.parametrize("values", [ORDER % 4, ORDER**3, np.where(ORDER, ORDER % 9, 99)])
 def test_counts_stay_features_and_are_named(capsys, name, values):
     np.testing.assert_array_equal(load(DATA.assign(**{name: values})).rows.X[:, 3], values)
@@ -78,6 +93,30 @@ def test_a_sentinel_is_a_bad_value_unless_a_range_takes_it_in(code):
     assert load(table, "--range b=-1e5:1e5").rows.X[4, 1] == code
     table[4:5].to_csv("new.csv", index=False)
     assert not load(DATA, "--new new.csv --bad-values drop").new.kept[0]
+
+
+@pytest.mark.parametrize("code", [-9999.99, 9.96921e36, -3.4028235e38, -(2**31)])
+def test_the_fill_values_of_binary_formats_are_bad_values(code):
+    with pytest.raises(ValueError, match="a code for no value"):
+        load(DATA.assign(b=DATA["b"].mask(DATA.index == 4, code)))
+
+
+@pytest.mark.parametrize("code", [-1, -888, 65535])
+def test_a_far_value_that_repeats_is_used_and_named(capsys, code):
+    table = DATA.assign(b=(1 + DATA["b"] / 100).mask(DATA.index < 3, code))
+    assert load(table).rows.X[0, 1] == code
+    assert f"far from all others: {code} in b" in capsys.readouterr().out
+    load(table, "--range b=-1e5:1e5")
+    load(DATA.clip(-1, 1))
+    assert "far from" not in capsys.readouterr().out
+
+
+def test_a_code_among_counts_is_named(capsys):
+    counts = (DATA.abs() * 50).astype(int)
+    load(counts)
+    assert "whole numbers" not in capsys.readouterr().out
+    load(counts.assign(site=ORDER % 3))
+    assert "whole numbers in site as" in capsys.readouterr().out
 
 
 def test_nines_among_their_like_are_values():

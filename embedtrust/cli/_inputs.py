@@ -52,6 +52,12 @@ def load_study(options: Namespace, screen: Screen) -> Study:
         recipe = _choose_recipe(options, features, roles, screen)
         study.features = list(recipe.columns)
         study.rows = _prepare(recipe, features, study.rows.ids)
+        if recipe.strays and features is table:
+            strays = some(f"{value:g} in {name}" for name, value in recipe.strays.items())
+            screen.note(
+                f"Took these repeated values as real, though far from all others: {strays}. "
+                "--range can rule out a code for no value."
+            )
         if options.new:
             study.new = _read_new_rows(options, recipe, study, id_column, screen)
     study.priors = options.priors
@@ -165,7 +171,11 @@ def _choose_recipe(
         )
     # Whole numbers among measurements may be counts or codes, and only the user knows which.
     whole = [] if stored or options.features else list(filter(table.is_whole, columns))
-    if 0 < 2 * len(whole) <= len(columns):
+    if 2 * len(whole) > len(columns):
+        # Among counts, a code stands out by having few values.
+        levels = table.frame[whole].nunique()
+        whole = list(levels.index[levels.between(2, min(levels.median() / 3, _FEW_CLASSES))])
+    if whole:
         screen.note(
             f"Took the whole numbers in {some(whole)} as features; --exclude any id or code."
         )

@@ -15,10 +15,9 @@ from embedtrust._io.tables._table import Table
 # far as all the others together. Ten times is 99% of the squared distance.
 _DOMINANCE = (10, 10, 100)
 # What catalogues and instruments write for "no value", in single precision so that both match.
-_NINES = [99.9, 99.99, 99.999, 999.9, 999.99, 9999.9, *(10 ** np.arange(2, 9) - 1)]
-_SENTINELS = np.array(
-    [*_NINES, *np.negative(_NINES), -9.99, -9.999, -32768, 1e20, 1e30, -1e30], "float32"
-)
+_NINES = [float(f"{'9' * whole}.{'9' * part}") for whole in range(2, 9) for part in range(4)]
+_FILLS = [-9.99, -9.999, -(2**15), -(2**31), 1e20, 1e30, -1e30, 9.96921e36, -3.4028235e38]
+_SENTINELS = np.array([*_NINES, *np.negative(_NINES), *_FILLS], "float32")
 
 
 def match_columns(table: Table, patterns: Sequence[str]) -> list[str]:
@@ -77,6 +76,15 @@ def find_sentinels(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return found & (low if chance else low | high)
 
 
+def _stray_repeat(values: np.ndarray) -> float | None:
+    """Return a repeated value that lies far beyond all the others, as an unlisted code would."""
+    levels, counts = np.unique(values, return_counts=True)
+    for end, rest in ((0, levels[1:]), (-1, levels[:-1])) if len(levels) > 10 else ():
+        if counts[end] > 1 and abs(levels[end] - rest[end]) / 2 > rest[-1] - rest[0]:
+            return float(levels[end])
+    return None
+
+
 @dataclass
 class FeatureRecipe:
     """The steps from a table to features, learnt from one table and repeated on new rows.
@@ -91,6 +99,8 @@ class FeatureRecipe:
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     bad_values: str = "stop"
     scale: str | None = None
+    #: By column, a value that was used although it may be a code for no value.
+    strays: dict[str, float] = field(default_factory=dict, init=False)
     _first: Table | None = field(default=None, init=False)
     _medians: np.ndarray | None = field(default=None, init=False)
     _scaler: StandardScaler | None = field(default=None, init=False)
@@ -148,6 +158,8 @@ class FeatureRecipe:
         good = np.isfinite(values) & (low <= values) & (values <= high) & ~sentinel
         if name in self.logs:
             good &= values > 0
+        if np.isinf([low, high]).all() and (stray := _stray_repeat(values[good])) is not None:
+            self.strays[name] = stray
         rows, faults = np.flatnonzero(~good), None
 
         def fault(value: float, cell: str, stands_in: bool) -> str:

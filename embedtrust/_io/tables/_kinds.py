@@ -13,16 +13,16 @@ _WITH_UNIT = re.compile(r"[+-]?\d+[.,]\d+(?:[eE][+-]?\d+)? ?(?:[^\W\d_]|[°±])"
 INDEX_NAME = re.compile(
     r"|\(unnamed \d+\)|Unnamed: \d+(\.\d+)?|level_0|index|__index_level_\d+__|\.\.\.1"
 )
-# These two are matched against names in snake case, and count only for columns of whole numbers.
+# These three are matched against names in snake case, and count only for columns of whole numbers.
 _ID_NAME = re.compile(
     r"(.*_)?(ids?|idx|key|recno|seq|\w*(obj|object|source|target|fiber|sample|cell|user)id)|id_.*"
     r"|(.*_)?(row|sample|patient|subject|serial|trigger|object|record)(_?(no|nr|num|number|id))?"
 )
 _CODE_NAME = re.compile(
-    r"(?!(n|num|number|count|total)_)(.*_)?(clusters?|class|labels?|group|batch|(cell|sub)?type"
-    r"|category|kind|species|code|target|donor|plate|fold|ident|leiden|louvain|kmeans|hdbscan|snn_res)"
-    r"(_?(res|r|k)?_?\d+)*"
+    r"(.*_)?((clusters?|class|labels?|(cell|sub)?type|leiden|louvain|kmeans|hdbscan|snn_res)"
+    r"(_?(res|r|k)?_?\d+)*|group|batch|category|kind|species|code|target|donor|plate|fold|ident)"
 )
+_COUNT_NAME = re.compile(r"(n|num|number|count|total)_.*|.*_(per|in|on)_.*")
 
 
 def are_padded_ids(cells: Collection[str]) -> bool:
@@ -50,6 +50,7 @@ def kind_of_whole(column: pd.Series, values: np.ndarray) -> str:
     # Counts repeat when they are packed this closely, and never run to 16 digits.
     packed = 20 <= len(values) > np.ptp(values) / 2 and len(np.unique(values)) == len(values)
     long = column.dtype.kind != "f" and np.abs(values).min() >= 1e15
+    words = "" if _COUNT_NAME.fullmatch(words) else words
     if _ID_NAME.fullmatch(words) or packed or long:
         return "ids"
     coded = _CODE_NAME.fullmatch(words) or isinstance(column.dtype, pd.CategoricalDtype)
