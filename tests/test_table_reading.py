@@ -460,8 +460,11 @@ def test_saved_numbers_are_never_misread(tmp_path_factory, rows, separator, deci
         sep=separator, decimal=decimal, index=index
     )
     table = read_table(save(tmp_path_factory.getbasetemp(), text, "saved.csv"))
+    # With a range, a drawn -9999 is a number like any other.
+    recipe = FeatureRecipe(["u", "v"], ranges=dict.fromkeys("uv", (-1e9, 1e9)), scale="none")
     try:
-        X = features(table)[1]
+        assert choose_features(table, [], [], {})[0] == ["u", "v"]
+        X = recipe.apply(table, table.ids(None))[0]
     except ValueError as error:
         message = str(error)
     else:

@@ -95,7 +95,7 @@ def test_a_sentinel_is_a_bad_value_unless_a_range_takes_it_in(code):
     assert not load(DATA, "--new new.csv --bad-values drop").new.kept[0]
 
 
-@pytest.mark.parametrize("code", [-9999.99, 9.96921e36, -3.4028235e38, -(2**31)])
+@pytest.mark.parametrize("code", [-9999.99, -99999999, 9.96921e36, -3.4028235e38, -(2**31)])
 def test_the_fill_values_of_binary_formats_are_bad_values(code):
     with pytest.raises(ValueError, match="a code for no value"):
         load(DATA.assign(b=DATA["b"].mask(DATA.index == 4, code)))
@@ -117,6 +117,11 @@ def test_a_code_among_counts_is_named(capsys):
     assert "whole numbers" not in capsys.readouterr().out
     load(counts.assign(site=ORDER % 3))
     assert "whole numbers in site as" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("value", [1e5, 1e6, 1e8, -1e8])
+def test_a_round_number_is_not_a_row_of_nines(value):
+    assert load(DATA.assign(b=DATA["b"].mask(DATA.index == 4, value))).rows.X[4, 1] == value
 
 
 def test_nines_among_their_like_are_values():

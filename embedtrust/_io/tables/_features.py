@@ -15,7 +15,8 @@ from embedtrust._io.tables._table import Table
 # far as all the others together. Ten times is 99% of the squared distance.
 _DOMINANCE = (10, 10, 100)
 # What catalogues and instruments write for "no value", in single precision so that both match.
-_NINES = [float(f"{'9' * whole}.{'9' * part}") for whole in range(2, 9) for part in range(4)]
+# That holds seven digits: more nines than that would be a round number such as 1e8.
+_NINES = [float(f"{'9' * n}.{'9' * part}") for n in range(2, 8) for part in range(8 - n)]
 _FILLS = [-9.99, -9.999, -(2**15), -(2**31), 1e20, 1e30, -1e30, 9.96921e36, -3.4028235e38]
 _SENTINELS = np.array([*_NINES, *np.negative(_NINES), *_FILLS], "float32")
 
@@ -64,12 +65,14 @@ def choose_features(
 
 def find_sentinels(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """Say which values are like -999 or 99, and over twice as far out as all of `reference`."""
-    with np.errstate(over="ignore"):
-        found = np.isin(values.astype(np.float32), _SENTINELS)
-        if not found.any():
-            return found
-        suspect = np.isin(reference.astype(np.float32), _SENTINELS)
-    others = reference[np.isfinite(reference) & ~suspect]
+
+    def listed(column: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.isin(column.astype(np.float32), _SENTINELS) | (np.abs(column) == 99_999_999)
+
+    if not (found := listed(values)).any():
+        return found
+    others = reference[np.isfinite(reference) & ~listed(reference)]
     low, high = values / 2 < others.min(initial=0), values / 2 > others.max(initial=0)
     # The largest of a few values, or of some counts, may be 99 by chance; but not again and again.
     chance = len(others) < 10 or ((found & high).sum() < 3 and (others % 1 == 0).all())
