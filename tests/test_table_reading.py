@@ -313,6 +313,11 @@ def test_a_computed_row_is_no_data_whatever_its_name(tmp_path, name, digits, sum
         read_table(save(tmp_path, both.to_csv(index=bool(name))))
 
 
+def test_a_last_row_of_sparse_counts_is_no_sum(tmp_path):
+    rows = ["1,0,0", *["0,0,0"] * 12, "1,0,0", "0,1,1"]
+    assert len(read_table(save(tmp_path, lines("u,v,w", *rows)))) == 15
+
+
 def test_rows_filled_in_with_the_means_are_data(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("abc"))
     filled = frame.reindex(range(42)).fillna(frame.mean())

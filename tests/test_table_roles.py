@@ -183,6 +183,13 @@ def test_a_map_is_joined_by_ids_in_any_column(capsys, ours, theirs, keys):
     assert f"matched to the table by {theirs!r}" in capsys.readouterr().out
 
 
+def test_one_stray_id_does_not_leave_a_map_to_row_order():
+    keys = [f"c{i}" for i in range(N)]
+    DATA[["a", "b"]].assign(cell=["x", *keys[1:]]).iloc[ORDER].to_csv("map.csv", index=False)
+    with pytest.raises(ValueError, match=r"missing or not numbers for the rows 1\."):
+        load(DATA.assign(cell=keys), "--embedding-file map.csv")
+
+
 def test_whole_numbers_beside_a_map_are_neither_an_axis_nor_another_columns_ids(capsys):
     DATA[["a", "b"]].assign(k=ORDER % 3, n=np.arange(N)).to_csv("map.csv", index=False)
     study = load(DATA.assign(rank=ORDER), "--embedding-file map.csv")

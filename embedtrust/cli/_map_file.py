@@ -93,7 +93,7 @@ def _shared_keys(table: Table, source: Table, axes: list[str]) -> tuple[pd.Index
             continue
         # Unrelated columns may hold the same numbers, such as 1 to n, so those need the same name.
         for ours in [theirs, *texts] if table.has(theirs) else texts:
-            if table.is_distinct(ours) and table.text(ours).isin(source.text(theirs)).all():
+            if table.is_distinct(ours) and table.text(ours).isin(source.text(theirs)).mean() > 0.5:
                 return table.ids(ours), source.ids(theirs)
     return None
 

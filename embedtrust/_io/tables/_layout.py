@@ -168,7 +168,7 @@ def refuse_computed_rows(frame: pd.DataFrame) -> None:
     near = 0.02 * (numbers - numbers.mean()).abs().median().to_numpy()
     for end in range(max(10, len(numbers) - 6), len(numbers)):
         above, tail = numbers[:end], numbers[end:].to_numpy()
-        for name, values in (("sums", above.sum()), ("means", above.mean())):
+        for name, values in (("sums", above.sum().replace(0, np.nan)), ("means", above.mean())):
             rounded = [np.isclose(tail, np.round(values.to_numpy(), d), 1e-9, 0) for d in range(16)]
             same = np.any(rounded, axis=0) & (np.abs(tail - values.to_numpy()) <= near)
             for row in tail[(same | np.isnan(tail)).all(axis=1) & (same.sum(axis=1) > 1)]:
