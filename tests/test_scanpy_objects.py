@@ -10,13 +10,12 @@ from scipy.spatial.distance import pdist
 from sklearn import manifold
 
 from embedtrust import EmbeddingReliability, EmbedTrustWarning
-from embedtrust._io.scanpy._recipe import scanpy_recipe
 from embedtrust.cli import main
 from embedtrust.model_selection import tune
 from embedtrust.reducers import make_reducer
 from embedtrust.reducers._umap import curve_settings
 from embedtrust.report import write_report
-from embedtrust.single_cell import audit_anndata
+from embedtrust.single_cell import audit_anndata, scanpy_recipe
 from embedtrust.testing import check_reducer
 
 QUICK = ["--permutations", "2", "--jobs", "1", "--quiet", "--format", "svg"]
@@ -129,6 +128,40 @@ def test_a_graph_rebuilt_on_more_components_stops(adata):
         scanpy_recipe(adata)
     with pytest.warns(EmbedTrustWarning, match="n_neighbors=15"):
         assert used(adata, matrix="X_pca") == ("neighbors", "X_pca", 6)
+
+
+def test_a_graph_rebuilt_on_a_diffusion_map_did_not_make_the_earlier_map(adata):
+    scanpy("pp.neighbors", scanpy("tl.diffmap", adata), use_rep="X_diffmap")
+    with pytest.raises(ValueError, match="--matrix X_pca"):
+        scanpy_recipe(adata)
+    assert used(scanpy("tl.umap", adata)) == ("neighbors", "X_diffmap", 15)
+
+
+def test_a_graph_rebuilt_with_another_distance_stops(adata):
+    with pytest.raises(ValueError, match=r"\(euclidean\) far better"):
+        scanpy_recipe(scanpy("pp.neighbors", adata, n_pcs=10, metric="chebyshev"))
+    assert scanpy_recipe(scanpy("tl.umap", adata)).metric == "chebyshev"
+
+
+def test_components_in_the_place_of_a_umap_do_not_get_its_record(adata):
+    adata.obsm["X_umap"] = adata.obsm["X_pca"][:, :2].copy()
+    with pytest.raises(ValueError, match="Pass the reducer"):
+        audit_anndata(adata)
+
+
+def test_settings_that_are_assumed_are_said_to_be(adata):
+    del adata.uns["umap"]
+    with pytest.warns(EmbedTrustWarning, match="assumes"):
+        assert scanpy_recipe(adata).reducer_params["min_dist"] == 0.5
+
+
+def test_genes_are_checked_against_components_that_lost_their_loadings(adata):
+    adata.raw = adata.copy()
+    mapped(scanpy("pp.pca", scanpy("pp.scale", adata), n_comps=20))
+    with pytest.raises(ValueError, match="not the PCA of 'X'"):
+        scanpy_recipe(adata.raw.to_adata(), matrix="X")
+    del adata.varm["PCs"]
+    assert used(adata, matrix="X") == used(adata[::2].copy(), matrix="X") == ("neighbors", "X", 120)
 
 
 def test_features_that_are_gone_stop(adata):

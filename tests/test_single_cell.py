@@ -9,9 +9,8 @@ import pytest
 from scipy import sparse
 
 from embedtrust import EmbedTrustWarning, reliability_scores
-from embedtrust._io.scanpy._recipe import scanpy_recipe
 from embedtrust.cli import main
-from embedtrust.single_cell import audit_anndata
+from embedtrust.single_cell import audit_anndata, scanpy_recipe
 
 QUICK = ["--permutations", "2", "--jobs", "1", "--quiet", "--format", "svg", "--traceback"]
 

@@ -94,7 +94,8 @@ class Imprints:
         by_far = stronger.mean() > self._margins.ratio * weaker.mean()
         return bool(by_far) and is_positive(stronger - weaker)
 
-    def _owes(self, space: Space, given: Space) -> bool:
+    def owes(self, space: Space, given: Space) -> bool:
+        """Say whether the debt is more than negligible, and more than chance."""
         debt = self.debt(space, given)
         return bool(debt.mean() > _NEGLIGIBLE) and is_positive(debt)
 
@@ -104,7 +105,7 @@ class Imprints:
             return False
         nested = replace(rival, width=space.width) == space
         # Smoothness lets a map follow fewer columns than made it, but never more.
-        if nested and self._owes(*sorted([rival, space], key=lambda each: -each.width)):
+        if nested and self.owes(*sorted([rival, space], key=lambda each: -each.width)):
             return rival.width > space.width
         debts = self.debt(rival, space), self.debt(space, rival)
         # Fewer columns, or angles alone, drop some noise, which flatters them on a smooth map.
@@ -130,11 +131,11 @@ class Imprints:
         step = rungs.index(strongest(ladder))
         fewest = ladder[max(step - 1, 0)]
         while rungs[step] != rungs[-1] and any(
-            self._owes(wider, rungs[step]) for wider in (rungs[step + 1], rungs[-1])
+            self.owes(wider, rungs[step]) for wider in (rungs[step + 1], rungs[-1])
         ):
             fewest, step = ladder[step] + 1, step + 1
         if rungs[step] == space and is_recorded:
             return space
         best = strongest(np.linspace(fewest, ladder[min(step + 1, len(ladder) - 1)], 25))
-        is_shown = self.beats(best, space) if is_recorded else self._owes(best, space)
+        is_shown = self.beats(best, space) if is_recorded else self.owes(best, space)
         return best if is_shown else space

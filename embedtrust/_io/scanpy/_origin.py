@@ -22,7 +22,7 @@ from embedtrust._io.scanpy._imprint import (
 )
 from embedtrust._io.scanpy._matrices import Space, is_centred, read_matrix, stored_matrices
 from embedtrust._io.scanpy._pca import StoredPCA
-from embedtrust._neighbors import Matrix, dense
+from embedtrust._neighbors import METRICS, Matrix, dense
 from embedtrust.reducers.fitting import fit_map
 
 if TYPE_CHECKING:
@@ -70,9 +70,11 @@ class StoredMap:
     def __init__(self, adata: "AnnData", key: str, neighbors_key: str | None) -> None:
         self._adata, self._key, self._neighbors_key = adata, key, neighbors_key
         self._matrices = stored_matrices(adata)
-        self.layout = records.layout_record(adata, key)
         self._graphs = named_graphs(adata, neighbors_key)
         self.coordinates = np.asarray(adata.obsm[key])
+        is_projection = self._is_projection()
+        # A record outlives the map that it describes, if other coordinates take that map's key.
+        self.layout = {} if is_projection else records.layout_record(adata, key)
         self._placed = np.flatnonzero(np.isfinite(self.coordinates).all(axis=1))
         pca = records.default_pca(adata)
         self._is_subset = any(graph.thinned for graph in self._graphs) or (
@@ -82,7 +84,7 @@ class StoredMap:
         )
         self._imprints = self._imprints_on(self.coordinates[self._placed])
         # Only a map that was drawn from neighbours bears their mark.
-        is_marked = bool(self.layout or _NEIGHBOR_MAPS.search(key)) and not self._is_projection()
+        is_marked = bool(self.layout or _NEIGHBOR_MAPS.search(key)) and not is_projection
         self._can_tell = is_marked and len(self._placed) >= FEWEST_CELLS
 
     def origin(self, matrix: str | None) -> Origin:
@@ -188,8 +190,8 @@ class StoredMap:
         """Return the distance and the number of columns that the map shows."""
         space = self._with_best_width(claim.space, is_recorded=claim.graph is not None)
         may_be_rebuilt = claim.graph and records.is_plain(claim.graph.params)
-        if may_be_rebuilt and space.metric in ("euclidean", "cosine"):
-            metric = "cosine" if space.metric == "euclidean" else "euclidean"
+        if may_be_rebuilt and space.metric in METRICS:
+            metric = "cosine" if METRICS[space.metric] == "euclidean" else "euclidean"
             other = self._with_best_width(replace(space, metric=metric))
             if self._imprints.beats(other, space):
                 return other
@@ -224,8 +226,14 @@ class StoredMap:
         return widths
 
     def _stronger_rival(self, space: Space) -> Space | None:
-        best = space
-        for rival in dict.fromkeys(self._rivals(space)):
+        best, rivals = space, dict.fromkeys(self._rivals(space))
+        if rivals and _MAP_NAMES.search(space.source):
+            # A diffusion map smooths its features, so it also fits a map made from them. Only
+            # that map owes them anything more. They are the rival that leaves least unexplained.
+            parent = min(rivals, key=lambda rival: self._imprints.debt(space, rival).mean())
+            if self._imprints.owes(parent, space):
+                return parent
+        for rival in rivals:
             if self._imprints.beats(rival, best):
                 best = rival
         return None if best == space else best

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA, TruncatedSVD
 
-from embedtrust._io.scanpy._matrices import read_matrix, spread_out, stored_matrices
+from embedtrust._io.scanpy._matrices import is_centred, read_matrix, spread_out, stored_matrices
 from embedtrust._io.scanpy._records import recorded
 from embedtrust._neighbors import Matrix, dense
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 _PROBE_CELLS = 500
+_PROBE_COMPONENTS = 10
 _ROUNDING = 0.01  # of the components' spread; randomised solvers are this inexact
 
 
@@ -76,6 +78,19 @@ class StoredPCA:
         offsets = components - genes @ loadings.to_numpy()[:, : components.shape[1]]
         constant = offsets.var(axis=0).sum() <= _ROUNDING**2 * components.var(axis=0).sum()
         return offsets.mean(axis=0) if constant else None
+
+    def could_come_from(self, source: str) -> bool:
+        """Say whether the stored components are the PCA of ``source``, as far as can be told."""
+        if self.loadings is not None:
+            return self.offset(source) is not None
+        components = read_matrix(self.adata, self.key)[:, :_PROBE_COMPONENTS]
+        if not is_centred(components):
+            return True  # Cells have left, so another PCA would differ anyway.
+        genes = read_matrix(self.adata, source)[:, self.genes]
+        again = self.estimator(genes, components.shape[1]).fit_transform(genes)
+        rows = spread_out(self.adata.n_obs, _PROBE_CELLS)
+        stored, found = pdist(components[rows]), pdist(again[rows])
+        return bool(np.linalg.norm(stored - found) <= 5 * _ROUNDING * np.linalg.norm(stored))
 
     def sources(self) -> list[str]:
         """Return ``"X"`` and the layers, as far as they give the components; the recorded first."""

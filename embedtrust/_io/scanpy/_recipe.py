@@ -119,6 +119,11 @@ def scanpy_recipe(
             model = make_reducer(str(reducer), **settings) if repeatable else None
             stored.check_is_typical(origin.space, model)
         _warn_of_graph(origin, basis, reducer)
+        if reducer == "umap" and "a" not in stored.layout:
+            _warn(
+                f"Nothing records how the map {basis!r} was made, so the null assumes Scanpy's "
+                "UMAP at min_dist=0.5. Pass the reducer and its settings if that is wrong."
+            )
     source, X, names, preprocessor = _features(adata, origin, matrix, basis)
     graph = origin.graph.key if origin.graph else None
     metric = origin.space.metric
@@ -165,7 +170,7 @@ def _features(
 
 
 def _check_gives_components(pca: StoredPCA, source: str, space: Space) -> None:
-    if pca.loadings is None or pca.key not in pca.adata.obsm or pca.offset(source) is not None:
+    if pca.key not in pca.adata.obsm or pca.could_come_from(source):
         return
     raise ValueError(
         f"The map was made from {space.source!r}, which is not the PCA of {source!r}: the genes "
