@@ -42,6 +42,8 @@ def as_table(X: Any) -> Any:
 
 def mask_of(values: Any) -> np.ndarray:
     """Which entries of a masked array, NumPy's or astropy's, are missing; else just False."""
+    if isinstance(values, list | tuple) and any(hasattr(row, "mask") for row in values):
+        return np.array([np.broadcast_to(mask_of(row), np.shape(row)) for row in values])
     is_plain_array = isinstance(values, np.ndarray) and not values.dtype.names
     return np.asarray(getattr(values, "mask", False) if is_plain_array else False)
 
@@ -71,10 +73,13 @@ def check_embedding(embedding: Any, n_rows: int, *, finite: bool = False) -> np.
 
 
 def check_not_coordinates(y: Any) -> None:
-    """Raise if ``y`` is a table of fractions, as coordinates in the wrong argument are."""
-    values = np.asarray(y)
-    is_table = values.ndim == 2 and values.shape[1] > 1 and values.dtype.kind == "f"
-    if is_table and (np.nan_to_num(values) % 1).any():
+    """Raise if ``y`` is a table of fractions, or of mostly distinct rows, as coordinates are."""
+    try:
+        values = np.nan_to_num(np.asarray(y, dtype=float))
+    except (TypeError, ValueError):
+        return
+    is_table = values.ndim == 2 and values.shape[1] > 1 and not np.isin(values, (0, 1)).all()
+    if is_table and ((values % 1).any() or len(np.unique(values, axis=0)) > len(values) / 2):
         raise ValueError(
             "The second argument of fit is y, which is ignored, but these look like coordinates. "
             "To audit them, call fit(X, embedding=coordinates)."

@@ -75,6 +75,13 @@ def test_distances_are_not_taken_for_affinities(rows):
         assert classify(affinities, LABELS, kernel="precomputed").reached_.all()
 
 
+def test_a_list_of_masked_rows_keeps_its_masks():
+    rows = list(np.ma.masked_equal(X, X[3, 1]))
+    with pytest.raises(ValueError, match="NaN"):
+        audit().fit(rows)
+    assert len(audit().fit(rows[4:]).flags_) == len(X) - 4
+
+
 def test_rounding_sets_no_flag():
     fitted = audit(n_permutations="auto").fit(np.random.default_rng(0).normal(size=(200, 2)))
     assert np.ptp(fitted.scores_) < 1e-9
@@ -104,9 +111,12 @@ def test_wild_rows_do_not_harm_the_map_of_the_others(name):
 
 
 def test_coordinates_given_as_y_are_refused_but_a_pipeline_may_have_two_targets():
-    for coordinates in (X[:, :2], pd.DataFrame(X[:, :3])):
+    pixels, nullable = (100 * X[:, :2]).astype(int), pd.DataFrame(X[:, :2], dtype="Float64")
+    for coordinates in (X[:, :2], pd.DataFrame(X[:, :3]), pixels, nullable):
         with pytest.raises(ValueError, match="embedding="):
             audit().fit(X, coordinates)
+    for targets in (np.eye(150), np.c_[LABELS, LABELS], [[0] * (i % 3) for i in range(150)]):
+        audit(n_permutations=0).fit(X, targets)
     assert make_pipeline(audit(), Ridge()).fit(X, X[:, :2]).predict(X).shape == (150, 2)
 
 
