@@ -38,6 +38,14 @@ def test_flags_change_gradually_as_components_are_rotated(components, preprocess
     assert trusted(audit(preprocessor=preprocessor, permute="columns").fit(components)) < 0.3
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_components_that_hold_only_rounding_change_no_flags(dtype):
+    rng = np.random.default_rng(0)
+    axes = np.linalg.qr(rng.normal(size=(24, 4)))[0]
+    X = PCA(svd_solver="full").fit_transform((rng.normal(size=(300, 4)) @ axes.T).astype(dtype))
+    assert np.mean(audit().fit(X).flags_ == audit().fit(X[:, :4]).flags_) > 0.9
+
+
 def test_one_row_less_gives_the_same_flags(components):
     whole, less = (audit(preprocessor=PCA(10)).fit(X) for X in (components, components[:-1]))
     assert np.mean(whole.flags_[:-1] == less.flags_) > 0.97

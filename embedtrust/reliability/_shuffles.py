@@ -12,18 +12,24 @@ from embedtrust._neighbors import (
     varying_columns,
 )
 
+_ROUNDING = 1e-6  # of the widest column's spread, as float32 leaves it
+
 
 def shuffle(X: Matrix, permute: str, seed: int) -> Matrix:
     """A copy with each column shuffled across rows, or with the values of each row shuffled.
 
     "centred-rows" first takes each column's mean away, so that a column's offset, which no
-    distance sees, does not turn into spread. It leaves constant columns out.
+    distance sees, does not turn into spread. Columns that are constant but for rounding, as
+    surplus principal components are, would dilute the others, so they are shuffled across rows.
     """
     rng = np.random.default_rng(seed)
     if permute == "centred-rows":
-        shuffled, varying = dense(X).copy(), varying_columns(X)
+        shuffled = dense(X).copy()
+        spread = np.ptp(shuffled, axis=0)
+        varying = spread > _ROUNDING * spread.max()
         centred = shuffled[:, varying] - shuffled[:, varying].mean(axis=0)
         shuffled[:, varying] = rng.permuted(centred, axis=1, out=centred)
+        shuffled[:, ~varying] = rng.permuted(shuffled[:, ~varying], axis=0)
         return shuffled.astype(X.dtype, copy=False)
     if stays_sparse(X):
         return _shuffle_sparse(X, permute, rng)
