@@ -236,6 +236,19 @@ def test_new_cells_that_cannot_be_projected_stop(adata, command, capsys, fault):
     assert fault in capsys.readouterr().err
 
 
+def test_new_cells_must_be_normalised_as_the_reference_was(adata, command, capsys):
+    def normalised(cells, total, kept_as=np.log1p):
+        counts = np.expm1(cells.X)
+        cells.X = kept_as(total * counts / counts.sum(axis=1, keepdims=True))
+        return cells
+
+    mapped(scanpy("pp.pca", normalised(adata, 200), n_comps=20))
+    assert command(adata, new=normalised(simulate(60, 3), 240)) == 0
+    for new in (normalised(simulate(60, 3), 1e4), normalised(simulate(60, 3), 200, np.abs)):
+        assert command(adata, new=new) == 1
+        assert "reference's has logged totals of 200" in capsys.readouterr().err
+
+
 def test_new_cells_need_the_reference_s_latent_axes(adata, command, capsys):
     mapped(adata, use_rep="X_scVI")
     new = simulate(60, 3)

@@ -126,8 +126,12 @@ def _genes(adata: "AnnData", source: str, genes: pd.Index) -> Matrix:
 def _same_genes(new: "AnnData", reference: "AnnData", source: str, genes: pd.Index) -> Matrix:
     """Return the new cells' genes, unless they are plainly on another scale."""
     ours, theirs = (_genes(adata, source, genes) for adata in (reference, new))
+    usual, total = (_common_total(read_matrix(adata, source)) for adata in (reference, new))
     if _scale(ours) != _scale(theirs):
         found = f"holds {_scale(theirs)}, but the reference's holds {_scale(ours)}"
+    elif usual and total and (usual[0] != total[0] or not 0.5 < total[1] / usual[1] < 2):
+        found = "has {} totals of {:,.0f}, but the reference's has {} totals of {:,.0f}"
+        found = found.format(*total, *usual)
     elif _were_scaled_apart(new, reference, theirs, genes):
         found = "was scaled by their own means, not by the reference's"
     else:
@@ -139,6 +143,17 @@ def _were_scaled_apart(new: "AnnData", reference: "AnnData", X: Matrix, genes: p
     if "mean" in new.var and "mean" in reference.var:  # Scanpy's scale leaves the means there.
         return not np.allclose(new.var["mean"][genes], reference.var["mean"][genes])
     return is_centred(X) and not new.obs_names.equals(reference.obs_names)
+
+
+def _common_total(X: Matrix) -> tuple[str, float] | None:
+    """Return the total to which every cell was normalised, if there is one, and how it is kept."""
+    values = dense(X[spread_out(X.shape[0], 20)])
+    with np.errstate(over="ignore", invalid="ignore"):
+        for form, counts in [("logged", np.expm1(values)), ("unlogged", values)]:
+            totals = counts.sum(axis=1)
+            if len(totals) > 2 and np.ptp(totals) < 1e-4 * totals.mean():
+                return form, float(totals.mean())
+    return None
 
 
 def _scale(X: Matrix) -> str:
