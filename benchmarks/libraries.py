@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from embedtrust._neighbors import NeighborIndex
 from embedtrust.propagation._graph import NeighborKernel
-from embedtrust.propagation._solve import absorption
+from embedtrust.propagation._solve import random_walks
 
 K = 10
 MAX_LU_ROWS = 20_000  # beyond this its fill takes minutes
@@ -56,7 +56,8 @@ def solver():
     for name, X in tables():
         weights = NeighborKernel(K, "euclidean", 1, 0).fit(X).weights
         codes = np.where(np.arange(len(X)) < 40, np.arange(len(X)) % 4, -1)
-        ours, solved = timed(lambda: absorption(weights, codes, 1), 3)
+        stops = sparse.csr_array((np.ones(40), (np.arange(40), codes[:40])), (len(X), 4))
+        ours, (solved, _) = timed(lambda: random_walks(weights, stops, 1), 3)
         free = (codes < 0) & solved.any(axis=1)
         outgoing, expected = weights[free], solved[free]
         sources, inner = outgoing[:, :40] @ np.eye(4)[codes[:40]], outgoing[:, free]

@@ -1,244 +1,262 @@
 """Accuracy and calibration of the propagation beside its peers, as Markdown tables.
 
-    python benchmarks/propagation_accuracy.py DATA_FOLDER
+    python benchmarks/propagation_accuracy.py DATA_FOLDER [SECTION ...] [--cache FOLDER]
 
-The folder holds pbmc3k.csv, satellite.csv, pendigits.csv and shuttle.csv, each with a `label`
-column, and gbm/features.csv and gbm/catalogue.csv. GraphLearning and Scanpy must be installed.
+The folder holds labelled/NAME.npz, each with features `X` and labels `y`, and for the bursts
+gbm/features.csv, gbm/catalogue.csv and gbm/known_progenitors.csv.
 """
 
 import argparse
 import warnings
-from itertools import product
+import zlib
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import graphlearning
 import numpy as np
 import pandas as pd
+from audit_quality import print_table
 from joblib import Memory
-from scanpy.datasets import pbmc68k_reduced
 from scipy.sparse.csgraph import connected_components
-from sklearn import datasets
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.datasets import make_blobs
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import scale
-from sklearn.semi_supervised import LabelPropagation, LabelSpreading
 
 from embedtrust import PriorWeightedLabelPropagation
 from embedtrust.datasets import GRB_PRIORS
 from embedtrust.model_selection import leave_one_out
 
-TUNED = ["digits", "pbmc3k", "satellite", "pendigits"]
-HELD_OUT = ["iris", "wine", "breast cancer", "pbmc68k", "shuttle"]
-LABELS_PER_CLASS = [1, 2, 5, 10]
-N_DRAWS = 10
+TUNED_ON = {"frogs", "letter", "sortedpbmc"}
+N_DRAWS = 20
+MAX_ROWS = 3000
 MIN_CLASS_SIZE = 14
+ABLATIONS = {
+    "The whole method": {},
+    "No linear discriminant": {"_borders.LINEAR_WEIGHT": 0},
+    "No log of P": {"_borders.LOG_WEIGHT": 0},
+    "No fading": {"_borders.FADING": 0},
+    "No handicap": {"_inference.PULL": 1e-9},
+    "No bar": {
+        "_geometry._intermixed": lambda to_classes, _: np.ones(2 * to_classes.shape[1:], bool)
+    },
+    "One round": {"_borders.N_ROUNDS": 1},
+    "No agreement: 0.6 for all": {"_confidence._PSEUDO_LABELS": 1e9},
+    "No cut: 0.03 for all": {"_confidence.CUT_POWER": 0, "_confidence.BASE": 0.22},
+    "No remoteness": {"_confidence.REMOTENESS_POWER": 0},
+}
 
 
-def load(name, folder):
-    """Return features and class codes, without classes too small to label and still test."""
-    if name in ("digits", "iris", "wine", "breast cancer"):
-        X, y = getattr(datasets, f"load_{name.replace(' ', '_')}")(return_X_y=True)
-    elif name == "pbmc68k":
-        cells = pbmc68k_reduced()
-        X, y = cells.obsm["X_pca"], cells.obs["bulk_labels"].to_numpy()
-    else:
-        table = pd.read_csv(folder / f"{name}.csv")
-        if name == "shuttle":
-            table = table[::10]
-        X, y = table.drop(columns="label").select_dtypes("number"), table["label"]
-    if name in ("wine", "breast cancer", "shuttle"):
-        X = scale(X)
-    codes = pd.factorize(y)[0]
-    kept = np.bincount(codes)[codes] >= MIN_CLASS_SIZE
-    return np.asarray(X, dtype=float)[kept], pd.factorize(codes[kept])[0]
+@cache
+def tables(folder):
+    """The features and class codes of each table that no constant was fitted on."""
+    found = {}
+    for path in sorted((folder / "labelled").glob("*.npz")):
+        if path.stem not in TUNED_ON:
+            stored = np.load(path)
+            rows = np.random.default_rng(0).permutation(len(stored["y"]))[:MAX_ROWS]
+            codes = pd.factorize(stored["y"][rows])[0]
+            kept = np.bincount(codes)[codes] >= MIN_CLASS_SIZE
+            found[path.stem] = stored["X"][rows][kept].astype(float), pd.factorize(codes[kept])[0]
+    return found
 
 
-def draw(truth, per_class, seed):
-    """Return a partly labelled target, and the true and rough priors."""
-    rng = np.random.default_rng(seed)
-    y = np.full(len(truth), -1)
-    for code in range(truth.max() + 1):
-        y[rng.choice(np.flatnonzero(truth == code), per_class, replace=False)] = code
-    shares = np.bincount(truth) / len(truth)
-    rough = shares * np.exp(rng.normal(scale=0.7, size=len(shares)))
-    return y, {"true": shares, "rough": rough / rough.sum()}
+def draws(name, truth, per_class):
+    """Partly labelled targets, each with true and rough priors, seeded apart for every table."""
+    rng, shares = np.random.default_rng([zlib.crc32(name.encode()), per_class]), np.bincount(truth)
+    for _ in range(N_DRAWS):
+        y = np.full(len(truth), -1)
+        for code in range(len(shares)):
+            y[rng.choice(np.flatnonzero(truth == code), per_class, replace=False)] = code
+        rough = shares * np.exp(rng.normal(scale=0.7, size=len(shares)))
+        yield y, {"no": None, "rough": rough / rough.sum(), "true": shares / shares.sum()}
 
 
-def predict_with_peers(X, draws):
-    """Return each draw's predictions by method and priors."""
+class QuickProjection:
+    """GraphLearning gives up matching the priors after 10,000 steps. This gives up after 500."""
+
+    def volume_label_projection(self):
+        scores = self.prob - self.prob.min()
+        self.weights = np.ones(scores.shape[1]) * self.weights
+        for _ in range(500):
+            won = np.bincount((scores * self.weights).argmax(axis=1), minlength=scores.shape[1])
+            excess = won / len(scores) - self.class_priors
+            self.weights -= 0.1 * excess
+            self.weights /= self.weights[0]
+            if np.abs(excess).max() <= 1e-3:
+                break
+        return self.predict()
+
+
+class PoissonMBO(QuickProjection, graphlearning.ssl.poisson_mbo):
+    pass
+
+
+def peer_errors(name, X, truth):
+    """Each draw's errors, on GraphLearning's own graph of ten neighbours."""
     distances, indices = NearestNeighbors(n_neighbors=11).fit(X).kneighbors(X)
-    graph = graphlearning.weightmatrix.knn(None, 10, knn_data=(indices, distances))
+    graph = graphlearning.weightmatrix.knn(None, 10, knn_data=(indices, distances + 1e-9))
     # Its default solver does not converge on a graph in several pieces.
     solver = "conjugate_gradient" if connected_components(graph)[0] == 1 else "gradient_descent"
-    predictions = []
-    for y, priors in draws:
-        known = np.flatnonzero(y >= 0)
-        found = {
-            (peer.__name__, "no"): peer(kernel="knn").fit(X, y).transduction_
-            for peer in (LabelPropagation, LabelSpreading)
-        }
-        for kind, shares in priors.items():
-            poisson = graphlearning.ssl.poisson(graph, class_priors=shares, solver=solver)
-            found["Poisson", kind] = poisson.fit_predict(known, y[known])
-        predictions.append(found)
-    return predictions
-
-
-def calibration_error(confidence, right):
-    """Return the expected calibration error over ten bins of equal width."""
-    bins = np.minimum(confidence * 10, 9).astype(int)
-    return np.abs(np.bincount(bins, right - confidence)).sum() / len(right)
-
-
-def evaluate(name, X, truth, per_class, peers):
-    """Return accuracy records, one a draw and method, and calibration records, one a prior."""
-    draws = [draw(truth, per_class, seed) for seed in range(N_DRAWS)]
-    case = {"data": name, "labels": per_class}
-    accuracy, outcomes = [], {"true": [], "rough": []}
-    for (y, priors), found in zip(draws, peers(X, draws), strict=True):
-        test = y < 0
-        for kind, shares in priors.items():
-            model = PriorWeightedLabelPropagation(shares).fit(X, y)
-            found["default", kind] = model.transduction_
-            confidence = model.label_distributions_[test].max(axis=1)
-            outcomes[kind].append((confidence, model.transduction_[test] == truth[test]))
-        for method, settings in [
-            ("match", {"prior_mode": "match"}),
-            ("published", {"calibrate": False}),
-        ]:
-            model = PriorWeightedLabelPropagation(priors["true"], **settings)
-            found[method, "true"] = model.fit(X, y).transduction_
-        for (method, kind), predicted in found.items():
-            figures = {
-                "error": 100 * np.mean(predicted[test] != truth[test]),
-                "balanced": 100 * balanced_accuracy_score(truth[test], predicted[test]),
-            }
-            accuracy.append(case | {"method": f"{method}, {kind} priors"} | figures)
-
-    calibration = []
-    for kind, pairs in outcomes.items():
-        confidence, right = map(np.concatenate, zip(*pairs, strict=True))
-        figures = {
-            "ECE, pooled": calibration_error(confidence, right),
-            "ECE, each draw": np.mean([calibration_error(*pair) for pair in pairs]),
-            "above 99%": np.mean(confidence > 0.99),
-            "of which right": np.mean((confidence > 0.99) & right),
-        }
-        calibration.append(case | {"priors": kind} | figures)
-    return accuracy, calibration
-
-
-def confident_share_of_random_labels(X):
-    """Return the percentage of unlabelled rows above 99% in each draw of meaningless labels."""
-    shares = []
-    for seed in range(N_DRAWS):
-        y = np.full(len(X), -1)
-        y[np.random.default_rng(seed).choice(len(X), 20, replace=False)] = np.arange(20) % 4
-        probabilities = PriorWeightedLabelPropagation().fit(X, y).label_distributions_
-        shares.append(100 * np.mean(probabilities[y < 0].max(axis=1) > 0.99))
-    return pd.Series(shares)
-
-
-def show(title, table, digits=1):
-    table = table.reset_index()
-    cells = table.map(lambda value: f"{value:.{digits}f}" if isinstance(value, float) else value)
-    print(f"\n### {title}\n")
-    for line in [table.columns, ["---"] * table.shape[1], *cells.to_numpy()]:
-        print("| " + " | ".join(map(str, line)) + " |")
-
-
-def show_accuracy(records):
-    def with_means(rows, value):
-        table = rows.pivot_table(value, "method", "data")[TUNED + HELD_OUT]
-        means = {"tuned": TUNED, "held out": HELD_OUT, "all": TUNED + HELD_OUT}
-        return table.assign(**{key: table[names].mean(axis=1) for key, names in means.items()})
-
-    two = records[records["labels"] == 2]
-    errors = with_means(two, "error")
-    show("Errors at 2 labels a class, %", errors)
-    show("Balanced accuracy at 2 labels a class, %", with_means(two, "balanced"))
-    ratios = {
-        ours: errors.loc[ours] / errors.loc[f"Poisson, {ours.split(', ')[1]}"]
-        for ours in ("default, rough priors", "default, true priors", "match, true priors")
-    }
-    ratios = pd.DataFrame(ratios).T[["tuned", "held out", "all"]].rename_axis("method")
-    show("Errors over Poisson learning's, at 2 labels a class", ratios, 2)
-    show(
-        "Errors by labels a class, all data sets, %",
-        records.pivot_table("error", "method", "labels"),
-    )
-
-
-def show_calibration(records):
-    records["data sets"] = np.where(records["data"].isin(TUNED), "tuned", "held out")
-    for title, rows, keys in [
-        ("Calibration", records, ["labels", "data sets", "priors"]),
-        ("Calibration at 2 labels a class", records[records["labels"] == 2], ["data", "priors"]),
-    ]:
-        table = rows.groupby(keys)[list(records.select_dtypes(float))].mean()
-        table["of which right"] /= table["above 99%"]
-        show(title, table, 3)
-
-
-def show_overlap():
     lines = []
-    for gap, per_class in product([0.5, 1.5, 3.0], [2, 10, 50]):
-        X, truth = datasets.make_blobs(1000, centers=[[0, 0], [gap, 0]], random_state=0)
-        for seed in range(N_DRAWS):
-            y, _ = draw(truth, per_class, seed)
-            model = PriorWeightedLabelPropagation().fit(X, y)
-            confidence = model.label_distributions_[y < 0].max(axis=1)
-            accuracy = np.mean((model.transduction_ == truth)[y < 0])
-            lines.append([gap, per_class, accuracy, confidence.mean(), np.mean(confidence > 0.99)])
-    table = pd.DataFrame(lines, columns=["gap", "labels", "accuracy", "confidence", "above 99%"])
-    show("Two simulated Gaussian classes", table.groupby(["gap", "labels"]).mean(), 2)
-
-
-def show_bursts(folder):
-    bursts = pd.read_csv(folder / "gbm" / "features.csv", index_col="name")
-    X, y = bursts.drop(columns="progenitor"), bursts["progenitor"]
-    short = pd.read_csv(folder / "gbm" / "catalogue.csv", index_col="name")["t90"][X.index] < 2
-    lines = {}
-    for method, calibrate in [("default", True), ("published", False)]:
-        model = PriorWeightedLabelPropagation(GRB_PRIORS, calibrate=calibrate).fit(X, y)
-        compact = np.isin(model.transduction_, ["NSM", "MGF"])
-        held_out = leave_one_out(model, X, y)
-        lines[method] = {
-            "NSM or MGF, under 2 s": compact[short].mean(),
-            "NSM or MGF, the rest": compact[~short].mean(),
-            "left out: accuracy": held_out.accuracy,
-            "95% interval": "{:.2f} to {:.2f}".format(*held_out.accuracy_interval),
-            "balanced": held_out.balanced_accuracy,
-            "log loss": held_out.log_loss,
+    for y, priors in draws(name, truth, 2):
+        known = np.flatnonzero(y >= 0)
+        poisson = graphlearning.ssl.poisson(graph, class_priors=priors["true"], solver=solver)
+        mbo = PoissonMBO(graph, priors["true"], solver=solver)
+        found = {
+            "Poisson, true": poisson.fit_predict(known, y[known]),
+            "Poisson, no": poisson.predict(ignore_class_priors=True),
+            "PoissonMBO, true": mbo.fit_predict(known, y[known]),
         }
-        show(f"Bursts, {method}: classes", model.summary(), 3)
-        show(f"Bursts, {method}: known bursts left out", held_out.confusion)
-    show("Bursts", pd.DataFrame(lines).T.rename_axis("method"), 2)
+        lines.append({key: 100 * np.mean((value != truth)[y < 0]) for key, value in found.items()})
+    return pd.DataFrame(lines).mean()
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--cache", help="folder that keeps the peers' predictions between runs")
-    arguments = parser.parse_args()
-    # The peers warn that they have not converged, and every method of unreached rows.
-    warnings.simplefilter("ignore")
-    peers = Memory(arguments.cache, verbose=0).cache(predict_with_peers)
+def fits(name, X, truth, per_class, **settings):
+    """A model fitted without priors for each draw, all on one graph."""
+    model = None
+    for y, priors in draws(name, truth, per_class):
+        model = (
+            model.with_labels(y) if model else PriorWeightedLabelPropagation(**settings).fit(X, y)
+        )
+        yield model, y, priors
 
-    accuracy, calibration, meaningless = [], [], {}
-    for name in TUNED + HELD_OUT:
-        X, truth = load(name, arguments.folder)
-        meaningless[name] = confident_share_of_random_labels(X).agg(["mean", "max"])
-        for per_class in LABELS_PER_CLASS:
-            accuracy_records, calibration_records = evaluate(name, X, truth, per_class, peers)
-            accuracy += accuracy_records
-            calibration += calibration_records
-    show_accuracy(pd.DataFrame(accuracy))
-    show_calibration(pd.DataFrame(calibration))
-    show("Rows above 99% with random labels, %", pd.DataFrame(meaningless).rename_axis("draws"))
-    show_overlap()
-    show_bursts(arguments.folder)
+
+def figures(model, y, truth):
+    """Errors, the calibration error over ten bins, and the rows above 90%, in percent."""
+    confidence, right = (
+        model.label_distributions_.max(axis=1)[y < 0],
+        (model.transduction_ == truth)[y < 0],
+    )
+    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), right - confidence)
+    sure = confidence > 0.9
+    shares = [np.mean(~right), np.abs(gaps).sum() / len(right), sure.mean(), np.mean(sure & right)]
+    return 100 * np.array(shares)
+
+
+def with_rough_priors(folder, per_class):
+    """The `figures` over all tables, with the last as a share of the rows above 90%."""
+    error, gap, sure, right = np.mean(
+        [
+            figures(model.with_priors(priors["rough"]), y, truth)
+            for name, (X, truth) in tables(folder).items()
+            for model, y, priors in fits(name, X, truth, per_class)
+        ],
+        axis=0,
+    )
+    return f"{error:.1f}", f"{gap / 100:.3f}", f"{sure:.0f}%", f"{100 * right / sure:.1f}%"
+
+
+def unlabelled_class(folder):
+    """The share of a class's rows above 90% when it has no label, and the others have five."""
+    shares = []
+    for name, (X, truth) in tables(folder).items():
+        for number, (model, y, priors) in enumerate(
+            fits(name, X, truth, 5) if truth.max() > 1 else ()
+        ):
+            left = number % (truth.max() + 1)
+            model = model.with_labels(np.where(y == left, -1, y)).with_priors(
+                np.delete(priors["rough"], left)
+            )
+            shares.append(np.mean(model.label_distributions_[truth == left].max(axis=1) > 0.9))
+    return f"{np.mean(shares):.0%}"
+
+
+def accuracy(folder):
+    lines = {}
+    for name, (X, truth) in tables(folder).items():
+        ours = {}
+        for method, kinds, settings in [
+            ("Ours", ("no", "rough", "true"), {}),
+            ('`"match"`', ("true",), {"prior_mode": "match"}),
+            ("Published", ("rough", "true"), {"calibrate": False}),
+        ]:
+            for model, y, priors in fits(name, X, truth, 2, **settings):
+                for kind in kinds:
+                    error = figures(model.with_priors(priors[kind]), y, truth)[0]
+                    ours.setdefault(f"{method}, {kind}", []).append(error)
+        lines[name] = pd.concat([pd.DataFrame(ours).mean(), peer_errors(name, X, truth)])
+    table = pd.DataFrame(lines).T
+    table.loc["**Mean**"] = table.mean()
+    yield "Errors in %, by method and priors", *table
+    for name, errors in table.iterrows():
+        yield name, *(f"{error:.1f}" for error in errors)
+
+
+def calibration(folder):
+    yield "Labels a class", "Errors, %", "Calibration error", "Rows above 90%", "of which right"
+    for per_class in (1, 2, 5, 10):
+        yield per_class, *with_rough_priors(folder, per_class)
+
+
+def ablation(folder):
+    header = "Errors, %", "Calibration error", "Above 90%", "of which right"
+    yield "Part left out", *header, "Unlabelled class above 90%", "Bursts called LM; under 2 s"
+    for name, changes in ABLATIONS.items():
+        with ExitStack() as stack:
+            for target, value in changes.items():
+                stack.enter_context(patch(f"embedtrust.propagation.{target}", value))
+            X, y, short = bursts(folder)["The tutorial's"]
+            long_merger = PriorWeightedLabelPropagation(GRB_PRIORS).fit(X, y).transduction_ == "LM"
+            counts = f"{long_merger.sum()}; {long_merger[short].sum()}"
+            yield name, *with_rough_priors(folder, 2), unlabelled_class(folder), counts
+
+
+def overlap(folder):
+    yield "Gap, in standard deviations", "Labels a class", "Accuracy", "Mean confidence"
+    for gap in (0, 1.5, 3):
+        X, truth = make_blobs(1000, centers=[[0, 0], [gap, 0]], random_state=0)
+        for per_class in (2, 10):
+            found = [
+                (
+                    np.mean((model.transduction_ == truth)[y < 0]),
+                    model.label_distributions_[y < 0].max(1).mean(),
+                )
+                for model, y, _ in fits("overlap", X, truth, per_class)
+            ]
+            yield gap, per_class, *(f"{share:.0%}" for share in np.mean(found, axis=0))
+
+
+@cache
+def bursts(folder):
+    """Features, labels and whether each burst is short, for two sets of features."""
+    catalogue, six, known = (
+        pd.read_csv(folder / "gbm" / f"{name}.csv", index_col="name")
+        for name in ("catalogue", "features", "known_progenitors")
+    )
+    four = np.log10(catalogue[["t90", "fluence", "flux_1024", "flux_64"]].where(lambda x: x > 0))
+    return {
+        name: (
+            scale(X),
+            known["progenitor"].reindex(X.index),
+            (catalogue["t90"][X.index] < 2).to_numpy(),
+        )
+        for name, X in [("The tutorial's", four.dropna()), ("Six", six.drop(columns="progenitor"))]
+    }
+
+
+def catalogue(folder):
+    header = "NSM or MGF: under 2 s", "the rest", "Left out: right of 20", "log loss"
+    yield "Features", "Method", *GRB_PRIORS, *header
+    for name, (X, y, short) in bursts(folder).items():
+        for method, calibrate in [("default", True), ("published", False)]:
+            model = PriorWeightedLabelPropagation(GRB_PRIORS, calibrate=calibrate).fit(X, y)
+            compact, held_out = np.isin(model.transduction_, ["NSM", "MGF"]), leave_one_out(model)
+            shares = [np.mean(model.transduction_ == kind) for kind in GRB_PRIORS]
+            shares += [compact[short].mean(), compact[~short].mean()]
+            left_out = round(20 * held_out.accuracy), f"{held_out.log_loss:.2f}"
+            yield name, method, *(f"{share:.1%}" for share in shares), *left_out
 
 
 if __name__ == "__main__":
-    main()
+    sections = {f.__name__: f for f in (accuracy, calibration, ablation, overlap, catalogue)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("sections", nargs="*", default=sections, help=", ".join(sections))
+    parser.add_argument("--cache", help="a folder that keeps the peers' errors between runs")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")  # of unreached rows, and of shares that cannot be matched
+    peer_errors = Memory(options.cache, verbose=0).cache(peer_errors)
+    for section in options.sections:
+        print_table(sections[section](options.folder))

@@ -16,12 +16,12 @@ from embedtrust._validation import mask_of
 _MARKERS = (-1, "-1", "", "-1.0", "nan", "<NA>")
 _PLACEHOLDER = re.compile(
     r"unk|unknown|un(labell?ed|assigned|classified|annotated|identified|determined|defined)"
-    r"|not[ _-]?(known|labell?ed|assigned|classified|available)|no[ _-]?label|missing|tbd"
-    r"|none|null|nan|n/?a|[?.-]+|-9+(\.0+)?",
+    r"|not[ _-]?(known|labell?ed|assigned|classified|available|applicable)|no[ _-]?label|missing"
+    r"|tbd|none|null|nan|n/?a|[?.-]+|-(9+|32768|2147483648)(\.0+)?",
     re.IGNORECASE,
 )
 # The largest value of a field, or -1 in an unsigned one.
-_FULL_FIELDS = (99, 999, 9999, 2**8 - 1, 2**16 - 1, 2**32 - 1, 2**64 - 1)
+_FULL_FIELDS = (99, 999, 9999, 2**8 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1, 2**64 - 1)
 
 
 def means_unknown(label: Any, classes: Collection[Any] = ()) -> bool:
@@ -42,7 +42,7 @@ def as_labels(y: Any, n_rows: int | None = None) -> NDArray[Any]:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     # Left to itself NumPy would turn ["a", 1] into text, and nullable integers into floats.
     if isinstance(y, list | tuple):
-        y = np.array(y, dtype=object)
+        y = np.array([None if label is np.ma.masked else label for label in y], dtype=object)
     elif isinstance(getattr(y, "dtype", None), pd.api.extensions.ExtensionDtype):
         y = y.astype(object)
     labels = np.asarray(y)
@@ -98,6 +98,20 @@ def encode_labels(y: ArrayLike) -> tuple[NDArray[Any], NDArray[np.intp]]:
     return classes, codes
 
 
+def check_confidence(confidence: Any, labelled: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Return each label's chance of being right. It is 1 where none is given."""
+    if confidence is None:
+        return np.ones(len(labelled))
+    values = pd.to_numeric(as_labels(confidence)).astype(np.float64)
+    if values.shape != labelled.shape:
+        raise ValueError(f"label_confidence has {len(values)} entries for {len(labelled)} rows.")
+    if len(bad := np.flatnonzero(labelled & ((values < 0) | (values > 1)))):
+        raise ValueError(
+            f"label_confidence must be from 0 to 1; got {values[bad[0]]:g} in row {bad[0]}."
+        )
+    return np.where(np.isnan(values), 1, values)
+
+
 def deal_folds(rows: np.ndarray, codes: np.ndarray, n_folds: int) -> list[np.ndarray]:
     """Deal ``rows`` out class by class, so that every fold leaves each class some of its labels.
 
@@ -108,14 +122,14 @@ def deal_folds(rows: np.ndarray, codes: np.ndarray, n_folds: int) -> list[np.nda
 
 
 def resolve_priors(
-    priors: Mapping[Any, float] | ArrayLike | None, classes: NDArray[Any], codes: NDArray[np.intp]
-) -> NDArray[np.float64]:
-    """Return the priors in the order of `classes`, summing to 1."""
+    priors: Mapping[Any, float] | ArrayLike | None, classes: NDArray[Any]
+) -> NDArray[np.float64] | None:
+    """Return the priors, if there are any, in the order of `classes` and summing to 1."""
     names = classes.tolist()
     if priors is None:
         _check_no_placeholder(names, names)
-        shares = list(np.bincount(codes[codes >= 0]) + 1)
-    elif isinstance(priors, Mapping | pd.Series):
+        return None
+    if isinstance(priors, Mapping | pd.Series):
         by_class = {_decoded(name): share for name, share in priors.items()}
         _check_no_placeholder([name for name in names if name not in by_class], names)
         if unknown := [name for name in by_class if name not in names]:

@@ -119,6 +119,26 @@ def test_the_papers_gamma_does_not_depend_in_silence_on_the_units(capsys):
     assert "With no --priors" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("second_file", [False, True])
+def test_labels_may_come_with_a_confidence(second_file, capsys):
+    chances = pd.Series(np.linspace(0.3, 1, 120)).where(TABLE["progenitor"].eq("MS"))
+    table, options = TABLE.assign(sure=chances), "--label progenitor --confidence sure"
+    if second_file:
+        table[["name", "progenitor", "sure"]][::-1].dropna(thresh=2).to_csv(
+            "known.csv", index=False
+        )
+        options += " --labels known.csv"
+    else:
+        table.to_csv("t.csv", index=False)
+    found = run(f"classify t.csv --id name {options}").filter(like="p_")
+    model = PriorWeightedLabelPropagation().fit(X, BURSTS.target, chances)
+    np.testing.assert_allclose(found, model.label_distributions_, atol=1e-6)
+
+    table.assign(sure=100 * chances).to_csv("known.csv" if second_file else "t.csv", index=False)
+    assert main(f"classify t.csv --id name {options} --out out".split()) == 1
+    assert "expected a chance from 0 to 1" in capsys.readouterr().err
+
+
 def test_dropped_and_new_rows_keep_their_lines(capsys):
     table = TABLE.drop(columns="progenitor").assign(name="bn" + BURSTS.ids.str[3:])
     lost = BURSTS.target.eq("MS").idxmax()

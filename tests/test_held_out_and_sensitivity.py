@@ -109,6 +109,7 @@ def test_pipelines_are_accepted():
         leave_one_out(StandardScaler(), X, y)
 
 
+@pytest.mark.filterwarnings("ignore:The predicted shares")  # the labels keep more than 5%
 @pytest.mark.parametrize("settings", [{}, {"calibrate": False}, {"prior_mode": "match"}])
 def test_sensitivity_equals_refits_with_each_prior(settings):
     y = first_labels(14)

@@ -56,7 +56,7 @@ def test_a_union_gives_the_map_beside_the_probabilities():
     assert table.index.equals(X.index)
     assert table.columns[0] == "map__embeddingreliability0"
     np.testing.assert_array_equal(table.iloc[:, :2], audit().fit(X).embedding_)
-    expected = PriorWeightedLabelPropagation().fit(X, y).label_distributions_
+    expected = PriorWeightedLabelPropagation().fit_transform(X, y)
     np.testing.assert_allclose(table.iloc[:, 2:], expected)
     with pytest.raises(ValueError, match="feature names"):
         union.transform(X[list("dcba")])

@@ -133,6 +133,13 @@ def test_match_gives_the_priors_as_shares(calibrate):
     assert np.mean(model.predict(DIGITS + 0.1) == model.transduction_) > 0.85
 
 
+def test_match_keeps_a_boundary_that_lies_in_a_gap():
+    X, truth = make_blobs([30, 70], centers=[[0, 0], [9, 0]], random_state=0)
+    model = Propagation([3, 7], prior_mode="match").fit(X, few_labels(truth, 2, 0))
+    assert (model.transduction_ == truth).all()
+    assert model.label_distributions_.max(axis=1).min() > 0.6
+
+
 def test_match_warns_when_the_graph_cannot_divide_that_way():
     X, truth = make_blobs(100, centers=[[0, 0], [100, 0]], random_state=0)
     with pytest.warns(EmbedTrustWarning, match="cannot match"):

@@ -11,9 +11,7 @@ from embedtrust.propagation._affinities import fingerprints
 from embedtrust.propagation._cholesky import approximate_cholesky
 from embedtrust.propagation._conjugate_gradients import solve_laplacian
 from embedtrust.propagation._graph import NeighborKernel
-from embedtrust.propagation._priors import matching_weights
-from embedtrust.propagation._solve import absorption
-from embedtrust.propagation._walks import class_scores, held_out_groups, trace_walks
+from embedtrust.propagation._solve import random_walks
 
 
 def random_graph(n, seed=0):
@@ -21,6 +19,11 @@ def random_graph(n, seed=0):
     directed = sparse.csr_array(kneighbors_graph(rng.normal(size=(n, 3)), 6))
     directed.data = np.exp(rng.normal(scale=2, size=directed.nnz))
     return directed + directed.T
+
+
+def absorption(weights, groups, n_jobs):
+    stops = sparse.csr_array(np.equal.outer(groups, np.arange(groups.max() + 1)) * 1.0)
+    return random_walks(weights, stops, n_jobs).ends
 
 
 def harmonic(weights, codes):
@@ -91,45 +94,14 @@ def test_fingerprints_tell_rows_apart_in_either_form():
     assert_array_equal(fingerprints(sparse.csr_array(X)), keys)
 
 
-def test_held_out_scores_equal_those_of_a_new_solve():
-    weights, codes = random_graph(200), np.full(200, -1)
-    codes[:9] = np.arange(9) % 3
-    groups, is_probe = held_out_groups(codes)
-    walks = trace_walks(weights, absorption(weights, groups, 1), codes >= 0, 3)
-    scores = class_scores(walks, codes, groups, is_probe)
-
-    step = weights.toarray() / weights.sum(axis=1)[:, None]
-
-    def standardised(codes):
-        smoothed = np.linalg.matrix_power(step, 3) @ harmonic(weights, codes)
-        return (smoothed - smoothed.mean(axis=0)) / smoothed.std(axis=0)
-
-    assert_allclose(scores.values.T, standardised(codes), atol=1e-5)
-    for row in range(9):
-        expected = standardised(np.where(np.arange(200) == row, -1, codes))[row]
-        assert_allclose(scores.held_out[:, row], expected, atol=1e-5)
-
-
-@pytest.mark.parametrize("counts", [[1, 2, 12], [25, 300], [5000, 3], [10] * 40])
-def test_probe_groups_are_pure_and_leave_most_of_their_class(counts):
-    codes = np.append(np.repeat(np.arange(len(counts)), counts), -1)
-    groups, is_probe = held_out_groups(codes)
-    assert groups[-1] == -1
-    assert len(is_probe) == groups.max() + 1 <= 128 + 2 * len(counts)
-    for group, probe in enumerate(is_probe):
-        (code,) = set(codes[groups == group])
-        assert not probe or np.sum(groups == group) <= max(1, counts[code] / 10)
-
-
-def test_matching_keeps_a_boundary_that_is_already_right():
-    evidence = np.repeat([[0.9, 0.2], [0.1, 0.8]], [30, 70], axis=1)
-    assert_allclose(matching_weights(evidence, np.array([35.0, 65]), np.array([1, 0.7])), [1, 0.7])
-
-
-def test_a_million_rows_get_few_probe_groups_and_every_class_has_one():
-    codes = np.full(1_000_000, -1)
-    codes[:60] = np.arange(60) % 6
-    groups, is_probe = held_out_groups(codes)
-    assert len(is_probe) <= 24
-    assert set(codes[:60][is_probe[groups[:60]]]) == set(range(6))
-    assert all(len(set(codes[groups == group])) == 1 for group in range(len(is_probe)))
+@pytest.mark.parametrize("dense", [False, True])
+def test_walks_that_stop_by_chance_equal_those_of_the_markov_chain(dense):
+    weights, stops = random_graph(200), np.zeros((200, 2))
+    stops[:4] = [[1, 0], [0, 0.3], [0.5, 0.5], [0.2, 0.1]]
+    going_on = 1 - stops.sum(axis=1, keepdims=True)
+    visits = np.linalg.inv(
+        np.eye(200) - going_on * weights.toarray() / weights.sum(axis=1)[:, None]
+    )
+    ends, steps = random_walks(weights.toarray() if dense else weights, sparse.csr_array(stops), 1)
+    assert_allclose(ends, visits @ stops, atol=1e-7)
+    assert_allclose(steps, visits @ going_on[:, 0], rtol=1e-5)

@@ -10,12 +10,13 @@ from scipy.spatial.distance import pdist
 from sklearn import manifold
 
 from embedtrust import EmbeddingReliability, EmbedTrustWarning
+from embedtrust._io.scanpy._recipe import scanpy_recipe
 from embedtrust.cli import main
 from embedtrust.model_selection import tune
 from embedtrust.reducers import make_reducer
 from embedtrust.reducers._umap import curve_settings
 from embedtrust.report import write_report
-from embedtrust.single_cell import audit_anndata, scanpy_recipe
+from embedtrust.single_cell import audit_anndata
 from embedtrust.testing import check_reducer
 
 QUICK = ["--permutations", "2", "--jobs", "1", "--quiet", "--format", "svg"]

@@ -9,8 +9,9 @@ import pytest
 from scipy import sparse
 
 from embedtrust import EmbedTrustWarning, reliability_scores
+from embedtrust._io.scanpy._recipe import scanpy_recipe
 from embedtrust.cli import main
-from embedtrust.single_cell import audit_anndata, scanpy_recipe
+from embedtrust.single_cell import audit_anndata
 
 QUICK = ["--permutations", "2", "--jobs", "1", "--quiet", "--format", "svg", "--traceback"]
 

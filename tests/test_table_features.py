@@ -134,14 +134,14 @@ def test_labels_get_one_spelling():
 
 
 def test_labels_are_joined_by_id():
-    labels = pd.Series(["MS", "NSM", "LM"], index=["GRB3", "GRB1", "GRB9"])
+    labels = pd.DataFrame({"label": ["MS", "NSM", "LM"]}, index=["GRB3", "GRB1", "GRB9"])
     source, ids = table_of(u=[1]), pd.Index(["bn1", "bn2", "bn3"])
     with pytest.raises(ValueError, match=r"3 of the 3 .* GRB3, GRB1.* bn1, bn2.*--id-prefix"):
         join_labels(labels, source, ids, skip_unmatched=True)
     with pytest.raises(ValueError, match=r"1 of the 3 .* bn9.*--skip-unmatched"):
         join_labels(labels, source, ids, prefix=("GRB", "bn"))
     joined, notes = join_labels(labels, source, ids, prefix=("GRB", "bn"), skip_unmatched=True)
-    assert list(joined) == ["NSM", "", "MS"]
+    assert list(joined["label"]) == ["NSM", "", "MS"]
     assert "bn9" in notes[1]
 
 

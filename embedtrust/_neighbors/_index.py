@@ -67,6 +67,10 @@ class NeighborIndex:
         """Whether every answer is the true one."""
         return self._approximate is None
 
+    def as_points(self, X: Matrix) -> np.ndarray | None:
+        """Rows as points whose Euclidean distances rise with the metric's, if there are such."""
+        return None if self._scanned else self._as_points(X)
+
     def graph(self, k: int) -> Neighbors:
         """Distances and indices of each fitted row's ``k`` nearest other rows."""
         return self._search(self._rows, np.arange(self.n_rows), min(k, self.n_rows - 1))

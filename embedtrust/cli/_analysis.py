@@ -175,7 +175,7 @@ def _classify(
     )
     if options.paper_gamma and options.kernel == "rbf":
         _check_paper_gamma(propagation, X)
-    propagation.fit(X, y)
+    propagation.fit(X, y, study.confidence)
     sensitivity = prior_sensitivity(propagation, ranges) if ranges else None
     held_out = None if options.no_held_out else leave_one_out(propagation)
     return propagation, X_new, held_out, sensitivity

@@ -71,6 +71,8 @@ def load_study(options: Namespace, screen: Screen) -> Study:
     if study.embedding is not None:
         _drop_unplaced(options, study.rows, study.embedding)
         study.embedding = study.embedding[study.rows.kept]
+    if study.confidence is not None:
+        study.confidence = study.confidence[study.rows.kept]
     if options.groups and not options.flags:
         screen.note("--groups summarises flags, and this run makes none.")
     elif options.groups:
@@ -123,8 +125,10 @@ def _read_main_table(
     roles = dict.fromkeys(tables.match_columns(table, coordinates), "coordinate")
     # The table may have its own copy of what a second file supplies, and that is no feature.
     roles |= {table.find(name): "coordinate" for name in options.embedding or [] if table.has(name)}
-    for name, role in [(options.groups, "group"), (options.label, "label"), (id_column, "id")]:
-        if name and (table.has(name) or not (role == "label" and options.labels)):
+    special = [(options.groups, "group"), (options.label, "label"), (id_column, "id")]
+    special += [(options.confidence, "confidence")]
+    for name, role in special:
+        if name and (table.has(name) or not (role in ("label", "confidence") and options.labels)):
             roles[table.find(name)] = role
     return table, id_column, roles
 
@@ -232,8 +236,9 @@ def _add_labels(
     if options.labels:
         source = _read(options, "labels", screen, [options.labels_id or id_column, options.label])
         labels, notes = tidy(source.text(options.label))
-        labels, join_notes = tables.join_labels(
-            labels.set_axis(_second_ids(source, options.labels_id, id_column, "--labels-id")),
+        known = _with_confidence(labels, source, options.confidence)
+        known, join_notes = tables.join_labels(
+            known.set_axis(_second_ids(source, options.labels_id, id_column, "--labels-id")),
             source,
             rows.ids.append(new.ids) if new else rows.ids,
             prefix=options.id_prefix,
@@ -246,6 +251,8 @@ def _add_labels(
             dtype=object,
         )
         labels, notes = tidy(cells)
+        known = _with_confidence(labels, table, options.confidence)
+    labels, study.confidence = known["label"], known["confidence"].to_numpy()[: len(rows.ids)]
     _check_are_classes(labels, options.label)
     screen.note(*notes)
     rows.labels = labels.to_numpy()[: len(rows.ids)]
@@ -253,6 +260,21 @@ def _add_labels(
         new.labels = labels.to_numpy()[len(rows.ids) :]
         if len(known := new.ids[new.labels != ""]):
             screen.note(f"The labels of new rows are shown but not used: {some(known)}.")
+
+
+def _with_confidence(labels: pd.Series, table: Table, column: str | None) -> pd.DataFrame:
+    """Return the labels beside each one's chance of being right, NaN where none is given."""
+    known = pd.DataFrame({"label": labels, "confidence": np.nan})
+    if column:
+        cells, chances = table.text(column), table.numbers(column)
+        given = ~cells.isin(tables.MISSING).to_numpy() & (labels.to_numpy()[: len(table)] != "")
+        if len(bad := np.flatnonzero(given & ~((chances >= 0) & (chances <= 1)))):
+            raise ValueError(
+                f"{table.path}, column {column!r}, row {bad[0] + 1}: expected a chance from 0 to "
+                f"1, such as 0.8, or a blank for 1; got {cells.iloc[bad[0]]!r}."
+            )
+        known["confidence"] = pd.Series(chances)
+    return known
 
 
 def _check_are_classes(labels: pd.Series, column: str) -> None:

@@ -41,6 +41,7 @@ _PAPERS: dict[str | None, dict[str, Any]] = {
 # Options that mean nothing without another.
 _NEEDS = {
     "labels": "label",
+    "confidence": "label",
     "labels_id": "labels",
     "id_prefix": "labels",
     "skip_unmatched": "labels",
@@ -91,6 +92,7 @@ _INPUT: dict[str, list[_Option]] = {
     ],
     "labels": [
         ("--label", "COL", "the column of known classes, blank where unknown", {}),
+        ("--confidence", "COL", "a column beside it: each label's chance of being right", {}),
         ("--labels", "FILE", "a second file that holds the --label column", _FILE),
         ("--labels-id", "COL", "its id column (default: as --id)", {}),
         ("--id-prefix", "OLD=NEW", "rewrite the start of its ids, as in GRB=bn",

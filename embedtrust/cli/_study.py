@@ -38,7 +38,7 @@ class Rows:
 
 @dataclass
 class Study:
-    """The table, and all else that came with it. `groups` and `embedding` go with `rows.X`."""
+    """The table, and all else that came with it. The arrays go with `rows.X`."""
 
     name: str
     rows: Rows
@@ -46,6 +46,7 @@ class Study:
     new: Rows | None = None
     groups: np.ndarray | None = None
     embedding: np.ndarray | None = None
+    confidence: np.ndarray | None = None
     priors: dict[str, float] | None = None
     scanpy: ScanpyRecipe | None = None
 

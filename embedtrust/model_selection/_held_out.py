@@ -52,20 +52,23 @@ class HeldOutResult:
 
 
 def leave_one_out(
-    estimator: PriorWeightedLabelPropagation | Pipeline, X: Any = None, y: Any = None
+    estimator: PriorWeightedLabelPropagation | Pipeline,
+    X: Any = None,
+    y: Any = None,
+    label_confidence: Any = None,
 ) -> HeldOutResult:
     """Hide each label in turn, and predict it from the others.
 
     Each prediction is that of a new fit in which the row is unlabelled, so its label plays no
     part in the calibration or the priors. All of them follow from one graph and one solve.
-    With over 300 labels, or when rows x labels**2 exceeds 1e9, the labels are hidden in ten
-    stratified folds instead.
+    With over 300 labels, or when rows x labels x (labels + 25 x classes) exceeds 4e8, the labels
+    are hidden in ten stratified folds instead.
 
     Parameters
     ----------
     estimator : PriorWeightedLabelPropagation, or a Pipeline that ends in one
         It is not changed. Earlier steps of a Pipeline are fitted without the labels.
-    X, y : array-like, optional
+    X, y, label_confidence : array-like, optional
         As for ``fit``. Without them the estimator must be fitted, and its own graph is used.
 
     Returns
@@ -80,7 +83,7 @@ def leave_one_out(
         check_same_order(row_names(X), y, "y")
         features = clone(steps[:-1]).fit_transform(X) if len(steps) > 1 else X
         with warnings.catch_warnings(action="ignore", category=EmbedTrustWarning):
-            model = clone(model).fit(features, y)  # only its labelled rows matter here
+            model = clone(model).fit(features, y, label_confidence)
 
     known, codes, probabilities, reached, n_folds = model.held_out()
     predicted = model.classes_.astype(object)[probabilities.argmax(axis=1)]

@@ -13,10 +13,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, T
 from sklearn.utils import Tags, check_scalar, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from embedtrust._labels import as_labels, encode_labels, is_labelled, resolve_priors
+from embedtrust._labels import (
+    as_labels,
+    check_confidence,
+    encode_labels,
+    is_labelled,
+    resolve_priors,
+)
 from embedtrust._settings import check_settings
 from embedtrust._validation import check_features, check_same_order, row_names, whole_or_nothing
 from embedtrust.exceptions import EmbedTrustWarning
+from embedtrust.propagation._evidence import Evidence, propagate
 from embedtrust.propagation._graph import (
     BATCH_SIZE,
     NeighborKernel,
@@ -24,12 +31,9 @@ from embedtrust.propagation._graph import (
     RbfKernel,
     SimilarityGraph,
 )
-from embedtrust.propagation._held_out import HeldOutLabels, fold_count, hide_labels
-from embedtrust.propagation._inference import propagate
-from embedtrust.propagation._priors import fade_to_priors, reweight
-from embedtrust.propagation._solve import normalize_rows
-
-_MIN_TYPICALITY = 0.01
+from embedtrust.propagation._held_out import HeldOutLabels, hold_out
+from embedtrust.propagation._inference import Inference, infer
+from embedtrust.propagation._labelling import Labels
 
 
 class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -39,8 +43,10 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
     2. Multiply each class's column by its prior over its mass, the column's sum.
     3. Scale each row to sum to 1.
 
-    With few labels ``P`` is nearly flat and the priors swamp it. So by default it is calibrated
-    before step 2, according to how well the labelled rows predict each other.
+    With few labels ``P`` is nearly flat and the priors swamp it. So by default steps 2 and 3 give
+    way to a calibrated rule: borders go midway between the classes, priors move them only so far
+    and never across another class's labels, and confidence follows from how well the labels
+    predict each other and how near they are.
 
     Parameters
     ----------
@@ -59,8 +65,8 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
     calibrate : bool, default=True
         False applies steps 2 and 3 to ``P`` as it is, which is the published method.
     prior_mode : {"soft", "match"}, default="soft"
-        ``"match"`` replaces the weights of step 2 by those under which the predicted class shares
-        equal the priors. Use it only for shares that you know.
+        ``"match"`` moves the borders until the predicted class shares equal the priors, as far as
+        the labels allow. Use it only for shares that you know.
     n_jobs : int or None, default=None
         Threads for the neighbour search and the solve. None takes every core.
     random_state : int, RandomState or None, default=None
@@ -76,7 +82,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
     propagated_ : ndarray of shape (n_samples, n_classes)
         ``P`` of step 1, converged; zero in unreached rows.
     class_mass_ : ndarray of shape (n_classes,)
-        The masses of step 2, taken after any calibration.
+        The masses of step 2 or, if calibrated, the sums of the inferred probabilities.
     priors_ : ndarray of shape (n_classes,)
         The priors, summing to 1.
     reached_ : ndarray of shape (n_samples,)
@@ -116,27 +122,32 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Classify the rows of `X`; in `y`, -1, "-1", None, NaN, pd.NA and "" mean unlabelled."""
+    def fit(self, X: ArrayLike, y: ArrayLike, label_confidence: ArrayLike | None = None) -> Self:
+        """Classify the rows of `X`; in `y`, -1, "-1", None, NaN, pd.NA and "" mean unlabelled.
+
+        `label_confidence` has one entry a row: its label's chance of being right, from 0 to 1.
+        A missing entry is 1, and 0 is as good as no label.
+        """
         with whole_or_nothing(self):
             check_settings(**self.get_params(deep=False))
             self.row_names_ = row_names(X)
             features = check_features(self, X, reset=True)
-            codes = self._read_labels(y, features.shape[0])
+            labels = self._read_labels(y, label_confidence, features.shape[0])
             self._kernel = self._make_kernel()
-            self._classify(self._kernel.fit(features), codes)
+            self._propagate(self._kernel.fit(features), *labels)
+            self._apply_priors()
         self._warn_of_shortfalls()
         return self
 
-    def with_labels(self, y: ArrayLike) -> Self:
+    def with_labels(self, y: ArrayLike, label_confidence: ArrayLike | None = None) -> Self:
         """Return a copy fitted to other labels of the same rows, on the same graph."""
         check_is_fitted(self)
-        return copy(self)._relabel(y)  # noqa: SLF001  (our own copy)
+        return copy(self)._relabel(y, label_confidence)  # noqa: SLF001  (our own copy)
 
     def with_priors(self, priors: Mapping[Any, float] | ArrayLike | None) -> Self:
         """Return a copy fitted with other priors, without propagating the labels again."""
         check_is_fitted(self)
-        return copy(self).set_params(priors=priors)._weigh()  # noqa: SLF001  (our own copy)
+        return copy(self).set_params(priors=priors)._apply_priors()  # noqa: SLF001  (our own copy)
 
     def held_out(self) -> HeldOutLabels:
         """Predict each labelled row as a fit would in which that row had no label.
@@ -144,32 +155,19 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         `~embedtrust.model_selection.leave_one_out` gives the same as a table, with its figures.
         """
         check_is_fitted(self)
-        codes = self._evidence.codes
-        probabilities, reached = (
-            np.full_like(self.label_distributions_, np.nan),
-            np.zeros(len(codes), bool),
-        )
-        for hidden, evidence in hide_labels(
-            self._evidence.graph, codes, self.calibrate, self.n_jobs
-        ):
-            priors = resolve_priors(self.priors, self.classes_, evidence.codes)
-            probabilities[hidden] = evidence.weigh(priors, self.prior_mode).probabilities[hidden]
-            reached[hidden] = evidence.reached[hidden]
-        rows = np.flatnonzero(codes >= 0)
-        return HeldOutLabels(
-            rows, codes[rows], probabilities[rows], reached[rows], fold_count(codes)
-        )
+        return hold_out(self._evidence, self._infer, self.n_jobs)
 
-    def fit_transform(self, X: ArrayLike, y: Any = None) -> NDArray[np.float64]:
+    def fit_transform(
+        self, X: ArrayLike, y: Any = None, label_confidence: ArrayLike | None = None
+    ) -> NDArray[np.float64]:
         """Fit, and return class probabilities that hold no row's own label, for a later step.
 
         Labelled rows are cross-fitted, as in scikit-learn's ``TargetEncoder``: each gets what the
         other labels say of it, or the priors if it is its class's only one.
         """
-        probabilities, hidden = self.fit(X, y).label_distributions_.copy(), self.held_out()
-        probabilities[hidden.rows] = np.where(
-            np.isnan(hidden.probabilities), self.priors_, hidden.probabilities
-        )
+        probabilities = self.fit(X, y, label_confidence).label_distributions_.copy()
+        rows, _, hidden, *_ = self.held_out()
+        probabilities[rows] = np.where(np.isnan(hidden), self.priors_, hidden)
         return probabilities
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
@@ -226,15 +224,16 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         """
         check_is_fitted(self)
         check_scalar(threshold, "threshold", Real, min_val=0, max_val=1)
-        reached, codes = self.label_distributions_[self.reached_], self._evidence.codes
-        winners = np.bincount(reached.argmax(axis=1), minlength=len(self.classes_))
-        inferred = self.label_distributions_[self.reached_ & (codes < 0)]
+        labels, n_rows = self._evidence.labels, len(self.reached_)
+        winners = self.label_distributions_[self.reached_].argmax(axis=1)
+        confident = (self.label_distributions_ > threshold) & self.reached_[:, None]
+        confident[labels.rows] = False
         table = pd.DataFrame(
             {
-                "labelled": np.bincount(codes[codes >= 0]),
+                "labelled": labels.counts,
                 "prior": self.priors_,
-                "most_probable_share": winners / len(codes),
-                "confident_share": (inferred > threshold).sum(axis=0) / max(np.sum(codes < 0), 1),
+                "most_probable_share": np.bincount(winners, minlength=len(self.classes_)) / n_rows,
+                "confident_share": confident.sum(axis=0) / max(n_rows - len(labels.rows), 1),
             },
             index=self.classes_,
         )
@@ -260,28 +259,32 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.kernel == "precomputed"
         return tags
 
-    def _read_labels(self, y: ArrayLike, n_rows: int) -> NDArray[np.intp]:
-        """Return each row's class code, having checked that the priors go with the classes."""
+    def _read_labels(self, y: ArrayLike, confidence: Any, n_rows: int) -> tuple[NDArray, NDArray]:
+        """Return each row's class code and confidence, having checked that the priors fit them."""
         check_same_order(self.row_names_, y, "y")
-        self.classes_, codes = encode_labels(as_labels(y, n_rows))
-        resolve_priors(self.priors, self.classes_, codes)
-        return codes
+        check_same_order(self.row_names_, confidence, "label_confidence")
+        labels = as_labels(y, n_rows)
+        confidence = check_confidence(confidence, is_labelled(labels))
+        self.classes_, codes = encode_labels(np.ma.array(labels, mask=confidence == 0))
+        resolve_priors(self.priors, self.classes_)
+        return codes, confidence
 
-    def _relabel(self, y: ArrayLike) -> Self:
-        return self._classify(self._evidence.graph, self._read_labels(y, len(self.reached_)))
+    def _relabel(self, y: ArrayLike, confidence: Any) -> Self:
+        self._propagate(self._evidence.graph, *self._read_labels(y, confidence, len(self.reached_)))
+        return self._apply_priors()
 
-    def _classify(self, graph: SimilarityGraph, codes: NDArray[np.intp]) -> Self:
-        self._evidence = propagate(graph, codes, self.calibrate, self.n_jobs)
-        return self._weigh()
+    def _propagate(self, graph: SimilarityGraph, codes: NDArray, confidence: NDArray) -> None:
+        labels = Labels.of(graph, codes, confidence)
+        self._evidence = propagate(graph, labels, self.calibrate, self.n_jobs)
+        self.propagated_, self.reached_ = self._evidence.propagated, self._evidence.reached
 
-    def _weigh(self) -> Self:
-        """Steps 2 and 3: weight the evidence by the priors."""
-        evidence = self._evidence
-        self.priors_ = resolve_priors(self.priors, self.classes_, evidence.codes)
-        self._weighting = evidence.weigh(self.priors_, self.prior_mode)
-        self.propagated_, self.reached_ = evidence.propagated, evidence.reached
-        self.class_mass_ = self._weighting.evidence.sum(axis=0)
-        self.label_distributions_ = self._weighting.probabilities
+    def _infer(self, evidence: Evidence) -> Inference:
+        return infer(evidence, resolve_priors(self.priors, self.classes_), self.prior_mode)
+
+    def _apply_priors(self) -> Self:
+        self._inference = self._infer(self._evidence)
+        self.priors_, self.class_mass_ = self._inference.priors, self._inference.mass
+        self.label_distributions_ = self._inference.probabilities
         self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
         return self
 
@@ -317,18 +320,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         """Return the probabilities of any rows, and whether a label reaches them."""
         check_is_fitted(self)
         features = check_features(self, X, reset=False)
-        probabilities = np.tile(self.priors_, (features.shape[0], 1))
-        reached = np.zeros(features.shape[0], dtype=bool)
-        for batch in gen_batches(features.shape[0], BATCH_SIZE):
-            ties = self._kernel.relate(features[batch])
-            evidence = normalize_rows(ties.weights @ self._weighting.evidence)
-            near = evidence.any(axis=1) & (ties.typicality >= _MIN_TYPICALITY)
-            values = reweight(evidence[near].T, self._weighting.class_weights).T
-            if self.calibrate:
-                values = fade_to_priors(values, self.priors_, ties.typicality[near])
-            probabilities[batch][near], reached[batch] = values, near
-
-            same = ties.duplicate_of >= 0
-            probabilities[batch][same] = self.label_distributions_[ties.duplicate_of[same]]
-            reached[batch][same] = self.reached_[ties.duplicate_of[same]]
+        batches = gen_batches(features.shape[0], BATCH_SIZE)
+        found = [self._inference.extend(self._kernel.relate(features[rows])) for rows in batches]
+        probabilities, reached = map(np.concatenate, zip(*found, strict=True))
         return probabilities, reached

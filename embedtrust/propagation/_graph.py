@@ -1,6 +1,7 @@
-"""SimilarityGraph graphs over the fitted rows, and the ties of new rows to them."""
+"""Similarity graphs over the fitted rows, and the edges of new rows to them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ BATCH_SIZE = 4096
 _TIE_MARGIN = 3
 # Below this a weight's reciprocal, or its product with another, leaves the range of a float.
 _SMALLEST_WEIGHT = 1e-300
+_MAX_FEATURES = 1024  # with more, a covariance costs more than the graph
+_PATH_EDGES = 30  # a row's strongest, which are all that shortest paths need of a dense graph
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,14 @@ class SimilarityGraph:
 
     weights: Graph  #: symmetric, with an empty diagonal
     typicality: NDArray[np.float64]  #: from 1, among other rows, to 0, far from them all
-    duplicate_of: NDArray[np.intp]  #: the first row that each one equals
+    nodes: NDArray[np.intp]  #: the row that stands for each one: itself, or a duplicate's first
+    ranks: NDArray[np.intp]  #: an order of the rows that follows from their values
+    points: NDArray[np.float64] | None = None  #: the centred features, if they can be used
+
+    @cached_property
+    def lengths(self) -> sparse.csr_array:
+        """The edges' lengths, for distances along the graph."""
+        return edge_lengths(self.weights)
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,20 @@ class NewAffinities:
     weights: Graph  #: new rows x fitted rows
     typicality: NDArray[np.float64]
     duplicate_of: NDArray[np.intp]  #: the first fitted row that each one equals, or -1
+    points: NDArray[np.float64] | None = None
+
+
+def edge_lengths(weights: Graph) -> sparse.csr_array:
+    """Return lengths that grow as Gaussian weights fall, for each row's strongest edges."""
+    lengths = sparse.csr_array(weights, copy=True)
+    lengths.eliminate_zeros()
+    for row in np.flatnonzero(np.diff(lengths.indptr) > _PATH_EDGES):
+        values = lengths.data[lengths.indptr[row] : lengths.indptr[row + 1]]
+        values[values < np.partition(values, -_PATH_EDGES)[-_PATH_EDGES] * (1 - 1e-9)] = 0
+    lengths.eliminate_zeros()
+    lengths.data = np.sqrt(1 - np.log(np.minimum(lengths.data, 1)))
+    lengths.indices, lengths.indptr = lengths.indices.astype("i4"), lengths.indptr.astype("i4")
+    return lengths
 
 
 class NeighborKernel:
@@ -54,18 +78,22 @@ class NeighborKernel:
 
     def __init__(self, n_neighbors: int, metric: str, n_jobs: int | None, random_state: Any):
         self.n_neighbors = n_neighbors
+        self.centre: Any = None
         self.search = {"metric": metric, "n_jobs": n_jobs, "random_state": random_state}
 
     def fit(self, X: Any) -> SimilarityGraph:
         """Relate the rows of `X` to each other."""
-        distances, typical, duplicate_of = self._index_rows(X)
+        distances, typical, ranks = self._index_rows(X)
+        duplicate_of = self.distinct[ranks]
         weights = neighbor_weights(distances, self.graph, self.graph) / 2
         later = np.flatnonzero(duplicate_of != np.arange(self.n_rows))
         tails = np.append(np.repeat(self.distinct, self.graph.shape[1]), later)
         heads = np.append(self.distinct[self.graph], duplicate_of[later])
         weights = np.append(weights, np.ones(len(later)))
         directed = sparse.csr_array((weights, (tails, heads)), (self.n_rows, self.n_rows))
-        return SimilarityGraph(directed + directed.T, typical, duplicate_of)
+        if X.shape[1] <= _MAX_FEATURES and (points := self.index.as_points(X)) is not None:
+            self.centre = points.mean(axis=0)
+        return SimilarityGraph(directed + directed.T, typical, duplicate_of, ranks, self._points(X))
 
     def relate(self, X: Any) -> NewAffinities:
         """Relate new rows to the fitted ones."""
@@ -76,10 +104,14 @@ class NeighborKernel:
             self._new_weights(X, distances, indices),
             typicality(distances[:, 0], self.radii[indices]),
             np.where(duplicate_of >= 0, self.distinct[duplicate_of], -1),
+            self._points(X),
         )
 
+    def _points(self, X: Any) -> NDArray[np.float64] | None:
+        return None if self.centre is None else self.index.as_points(X) - self.centre
+
     def _index_rows(self, X: Any) -> tuple[NDArray, NDArray, NDArray]:
-        """Return distinct rows' neighbour distances, and all rows' typicality and duplicate_of."""
+        """Return distinct rows' neighbour distances, and all rows' typicality and ranks."""
         self.n_rows = X.shape[0]
         self.distinct, kinds = content_order(X)
         if len(self.distinct) == 1:
@@ -91,7 +123,7 @@ class NeighborKernel:
         distances, self.graph = self._nearest(rows, min(self.n_neighbors, len(self.distinct) - 1))
         self.radii = distances[:, -1].copy()
         typical = typicality(distances[:, 0], self.radii[self.graph])
-        return distances, typical[kinds], self.distinct[kinds]
+        return distances, typical[kinds], kinds
 
     def _nearest(self, rows: Any, k: int) -> tuple[NDArray, NDArray]:
         """Find k neighbours a row, settling ties in a way that no change of units disturbs."""
@@ -125,12 +157,12 @@ class RbfKernel(NeighborKernel):
     def fit(self, X: Any) -> SimilarityGraph:
         """Relate the rows of `X` to each other."""
         _check_dense_size(X.shape[0], "kernel='rbf'", "kernel='knn'")
-        _, typical, duplicate_of = self._index_rows(X)
+        _, typical, ranks = self._index_rows(X)
         self.reference = ReferenceRows(X.copy(), self.index.metric)
         self.width = _natural_width(self.radii) if self.gamma == "auto" else self.gamma**-0.5
         weights = self._gaussian(X)
         np.fill_diagonal(weights, 0)
-        return SimilarityGraph(weights, typical, duplicate_of)
+        return SimilarityGraph(weights, typical, np.arange(len(ranks)), ranks)
 
     def _new_weights(self, X: Any, distances: NDArray, indices: NDArray) -> Graph:
         return self._gaussian(X)
@@ -168,7 +200,8 @@ class PrecomputedKernel:
         weights = (weights + weights.T) / 2
         weights = weights - sparse.diags_array(weights.diagonal())
         self.degrees = weights.sum(axis=1)
-        return SimilarityGraph(weights, self._typicality(weights), np.arange(X.shape[0]))
+        ranks = np.unique(self.degrees, return_inverse=True)[1]
+        return SimilarityGraph(weights, self._typicality(weights), np.arange(len(ranks)), ranks)
 
     def relate(self, X: Any) -> NewAffinities:
         """Relate new rows, given as their affinities to the fitted ones."""

@@ -1,26 +1,20 @@
-"""The evidence at each labelled row when its own label is hidden."""
+"""What the other labels say of each labelled row."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from embedtrust._labels import deal_folds
-from embedtrust.propagation._graph import SimilarityGraph
-from embedtrust.propagation._inference import Evidence, propagate
-from embedtrust.propagation._solve import absorption
-from embedtrust.propagation._walks import (
-    class_scores,
-    held_out_groups,
-    hide_label,
-    smoothing_steps,
-    trace_walks,
-)
+from embedtrust.propagation._evidence import Evidence, gather, propagate
+from embedtrust.propagation._inference import Inference
+from embedtrust.propagation._solve import Walks, random_walks
 
-# Hiding each label in turn costs rows x labels**2. Beyond these limits labels go in folds.
+# Hiding each label in turn costs rows x labels x (labels + 25 x classes). Beyond these limits
+# labels are hidden in folds.
 _MAX_LABELS = 300
-_MAX_WORK = 1e9
+_MAX_WORK = 4e8
 _N_FOLDS = 10
 
 
@@ -34,43 +28,45 @@ class HeldOutLabels(NamedTuple):
     n_folds: int | None  #: None if the labels were hidden one at a time
 
 
-def fold_count(codes: NDArray[np.intp]) -> int | None:
-    """Return the number of folds in which labels are hidden, or None for one at a time."""
-    n_labels = np.count_nonzero(codes >= 0)
-    return None if n_labels <= _MAX_LABELS and len(codes) * n_labels**2 <= _MAX_WORK else _N_FOLDS
+def hold_out(
+    evidence: Evidence, infer: Callable[[Evidence], Inference], n_jobs: int | None
+) -> HeldOutLabels:
+    """Hide the labels, one at a time if that is affordable, and `infer` their rows' classes."""
+    labels = evidence.labels
+    n_labels, n_classes = len(labels.rows), len(labels.counts)
+    work = len(evidence.reached) * n_labels * (n_labels + 25 * n_classes)
+    singly = n_labels <= _N_FOLDS or (n_labels <= _MAX_LABELS and work <= _MAX_WORK)
+    testable = np.flatnonzero(labels.counts[labels.codes] > 1)
+    probabilities, reached = np.full((n_labels, n_classes), np.nan), np.zeros(n_labels, dtype=bool)
+    for hidden, remaining in (_singly if singly else _in_folds)(evidence, testable, n_jobs):
+        probabilities[hidden] = infer(remaining).probabilities[labels.rows[hidden]]
+        reached[hidden] = remaining.reached[labels.rows[hidden]]
+    order, n_folds = np.argsort(labels.rows), None if singly else _N_FOLDS
+    columns = labels.rows[order], labels.codes[order], probabilities[order], reached[order]
+    return HeldOutLabels(*columns, n_folds)
 
 
-def hide_labels(
-    graph: SimilarityGraph, codes: NDArray[np.intp], calibrate: bool, n_jobs: int | None
-) -> Iterator[tuple[NDArray[np.intp], Evidence]]:
-    """Yield hidden rows and the evidence without their labels. A class keeps its only label."""
-    is_known = codes >= 0
-    known = np.flatnonzero(is_known)
-    testable = known[np.bincount(codes[known])[codes[known]] > 1]
-    if n_folds := fold_count(codes):
-        for hidden in deal_folds(testable, codes[testable], n_folds):
-            yield hidden, propagate(graph, _without(codes, hidden), calibrate, n_jobs)
-        return
-
-    position = np.where(is_known, np.cumsum(is_known) - 1, -1)
-    steps = smoothing_steps(_without(codes, testable[:1])) if calibrate else 0
-    absorbed = absorption(graph.weights, position, n_jobs)
-    all_walks = trace_walks(graph.weights, absorbed, is_known, steps)
-    for row in testable:
-        remaining = _without(codes, row)
-        groups, is_held_out = held_out_groups(remaining)
-        columns = (groups if calibrate else remaining)[is_known]
-        merge = (columns[:, None] == np.arange(columns.max() + 1)).astype(float)
-        walks = hide_label(all_walks, position[row], merge)
-        if walks is None:
-            # Its whole component is left unreached, which a fresh solve accounts for.
-            yield row, propagate(graph, remaining, calibrate, n_jobs)
-        else:
-            scores = class_scores(walks, remaining, groups, is_held_out) if calibrate else None
-            yield row, Evidence(graph, remaining, walks.ends, walks.reached, scores)
+def _in_folds(evidence: Evidence, testable: NDArray, n_jobs: int | None) -> Iterator[tuple]:
+    labels, calibrate = evidence.labels, evidence.rows is not None
+    for hidden in filter(len, deal_folds(testable, labels.codes[testable], _N_FOLDS)):
+        yield hidden, propagate(evidence.graph, labels.without(hidden), calibrate, n_jobs)
 
 
-def _without(codes: NDArray[np.intp], rows: NDArray[np.intp]) -> NDArray[np.intp]:
-    remaining = codes.copy()
-    remaining[rows] = -1
-    return remaining
+def _singly(evidence: Evidence, testable: NDArray, n_jobs: int | None) -> Iterator[tuple]:
+    """One solve serves all: the walks that stopped at a hidden label go on as if leaving it."""
+    graph, labels, calibrate = evidence.graph, evidence.labels, evidence.rows is not None
+    nodes = graph.nodes[labels.rows]
+    ends, steps = random_walks(graph.weights, labels.stops(graph, np.arange(len(nodes))), n_jobs)
+    edges = graph.weights[nodes]
+    exits, onward_steps = edges @ ends, edges @ (1 + steps)
+    for hidden in testable:
+        remaining, onward = labels.without(hidden), np.delete(exits[hidden], hidden)
+        if onward.sum() <= 1e-4 * exits[hidden, hidden] or np.sum(nodes == nodes[hidden]) > 1:
+            # Hardly a walk gets away, or a duplicate's label takes over, so solve afresh.
+            yield hidden, propagate(graph, remaining, calibrate, n_jobs)
+            continue
+        groups = remaining.groups(len(ends)) if calibrate else remaining.codes
+        merge = np.eye(groups.max() + 1)[groups]
+        merge = np.insert(merge, hidden, onward @ merge / onward.sum(), axis=0)
+        walks = Walks(ends @ merge, steps + ends[:, hidden] * onward_steps[hidden] / onward.sum())
+        yield hidden, gather(graph, remaining, groups, walks, calibrate, n_jobs)

@@ -1,81 +1,99 @@
-"""From propagated labels and priors to every row's class probabilities."""
+"""Steps 2 and 3: from the evidence and the priors to class probabilities, in either of two ways."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
 
 import numpy as np
 from numpy.typing import NDArray
 
-from embedtrust.propagation._calibration import calibrated_evidence
-from embedtrust.propagation._graph import SimilarityGraph
-from embedtrust.propagation._priors import fade_to_priors, matching_weights, reweight
-from embedtrust.propagation._solve import absorption
-from embedtrust.propagation._walks import (
-    ClassScores,
-    class_scores,
-    group_classes,
-    held_out_groups,
-    smoothing_steps,
-    trace_walks,
-)
+from embedtrust.propagation._borders import Borders
+from embedtrust.propagation._confidence import Confidence
+from embedtrust.propagation._evidence import Evidence
+from embedtrust.propagation._graph import NewAffinities
+from embedtrust.propagation._priors import matching_offsets
+from embedtrust.propagation._solve import normalize_rows
+
+# How strongly a class is held to its prior; and to the labels' counts, which are a poor stand-in.
+PULL = 3.0
+STAND_IN_PULL = 0.5
+_MIN_TYPICALITY = 0.01  # below this a row is too far from the data to be judged at all
 
 
-@dataclass(frozen=True)
-class Weighting:
-    """The outcome of one set of priors."""
+class Inference(ABC):
+    """The probabilities of the fitted rows under one set of priors, and the way to new rows'."""
 
-    evidence: NDArray[np.float64]  #: rows x classes, before the priors; zero where unreached
-    class_weights: NDArray[np.float64]
-    probabilities: NDArray[np.float64]  #: rows x classes
+    mass: NDArray[np.float64]
 
+    def __init__(self, evidence: Evidence, priors: NDArray[np.float64], pull: float) -> None:
+        self._evidence, self.priors = evidence, priors
+        labels, reached = evidence.labels, evidence.reached
+        fixed = np.full(len(reached), -1)
+        fixed[labels.rows] = np.where(labels.confidence > 0.5, labels.codes, -1)
+        self.probabilities = np.tile(priors, (len(reached), 1))
+        self.probabilities[reached] = self._fit(fixed[reached], pull)
+        self.probabilities[labels.rows] *= 1 - labels.confidence[:, None]
+        self.probabilities[labels.rows, labels.codes] += labels.confidence
 
-@dataclass(frozen=True)
-class Evidence:
-    """All that the graph says about the classes; any priors apply to it without a solve."""
+    def extend(self, new: NewAffinities) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Return the probabilities of new rows, and whether a label reaches them."""
+        fitted = self._evidence.reached
+        reached = (new.weights @ fitted > 0) & (new.typicality >= _MIN_TYPICALITY)
+        probabilities, same = np.tile(self.priors, (len(reached), 1)), new.duplicate_of >= 0
+        if len(near := np.flatnonzero(reached & ~same)):
+            probabilities[near] = self._infer(new, near)
+        probabilities[same] = self.probabilities[new.duplicate_of[same]]
+        reached[same] = fitted[new.duplicate_of[same]]
+        return probabilities, reached
 
-    graph: SimilarityGraph
-    codes: NDArray[np.intp]
-    propagated: NDArray[np.float64]
-    reached: NDArray[np.bool_]
-    scores: ClassScores | None  #: what to calibrate; None for the published formula
+    @abstractmethod
+    def _fit(self, fixed: NDArray[np.intp], pull: float) -> NDArray[np.float64]:
+        """Return the reached rows' probabilities. `fixed` is the class of those with a label."""
 
-    def weigh(self, priors: NDArray[np.float64], prior_mode: str) -> Weighting:
-        """Apply `priors`; labelled rows keep their label, and unreached rows get the priors."""
-        if self.scores:
-            # Smoothing reaches a duplicate one step late, but equal rows must agree.
-            position, first = np.cumsum(self.reached) - 1, self.graph.duplicate_of
-            columns = np.where(self.reached[first], position[first], position)[self.reached]
-            evidence = calibrated_evidence(self.scores, priors).take(columns, axis=1)
-        else:
-            evidence = self.propagated[self.reached].T
-
-        known = self.codes >= 0
-        class_weights = priors / evidence.sum(axis=1)
-        free = ~known[self.reached]
-        if prior_mode == "match" and free.any():
-            wanted = np.maximum(priors * len(free) - np.bincount(self.codes[known]), 0)
-            wanted *= free.sum() / wanted.sum()
-            class_weights = matching_weights(evidence.compress(free, axis=1), wanted, class_weights)
-
-        probabilities = np.tile(priors, (len(known), 1))
-        probabilities[self.reached] = reweight(evidence, class_weights).T
-        if self.scores:
-            probabilities = fade_to_priors(probabilities, priors, self.graph.typicality)
-        probabilities[known] = np.eye(len(priors))[self.codes[known]]
-        by_row = np.zeros_like(probabilities)
-        by_row[self.reached] = evidence.T
-        return Weighting(by_row, class_weights, probabilities)
+    @abstractmethod
+    def _infer(self, new: NewAffinities, near: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Return the probabilities of the new rows `near`."""
 
 
-def propagate(
-    graph: SimilarityGraph, codes: NDArray[np.intp], calibrate: bool, n_jobs: int | None
-) -> Evidence:
-    """Step 1: propagate the labels over the graph."""
-    if not calibrate:
-        propagated, scores = absorption(graph.weights, codes, n_jobs), None
-    else:
-        groups, is_held_out = held_out_groups(codes)
-        absorbed = absorption(graph.weights, groups, n_jobs)
-        walks = trace_walks(graph.weights, absorbed, codes >= 0, smoothing_steps(codes))
-        scores = class_scores(walks, codes, groups, is_held_out)
-        propagated = absorbed @ group_classes(groups, codes)
-    return Evidence(graph, codes, propagated, propagated.sum(axis=1) > 0, scores)
+class Published(Inference):
+    """Multiply each class's column of P by its prior over its mass, and scale rows to sum to 1."""
+
+    def _fit(self, fixed: NDArray[np.intp], pull: float) -> NDArray[np.float64]:
+        P = self._evidence.propagated[self._evidence.reached]
+        self.mass = P.sum(axis=0)
+        self._weights = self.priors / self.mass
+        if pull == np.inf:
+            known = np.bincount(fixed[fixed >= 0], minlength=P.shape[1])
+            wanted = np.maximum(self.priors * len(P) - known, 0)
+            log_odds = np.log(np.maximum(P[fixed < 0], 1e-100))
+            self._weights = np.exp(matching_offsets(log_odds, wanted, np.log(self._weights)))
+        return normalize_rows(P * self._weights)
+
+    def _infer(self, new: NewAffinities, near: NDArray[np.intp]) -> NDArray[np.float64]:
+        return normalize_rows(
+            normalize_rows(new.weights[near] @ self._evidence.propagated) * self._weights
+        )
+
+
+class Calibrated(Inference):
+    """Place the borders between the classes, and then judge how sure each row's class is."""
+
+    def _fit(self, fixed: NDArray[np.intp], pull: float) -> NDArray[np.float64]:
+        rows = self._evidence.rows
+        assert rows is not None
+        self._borders = Borders(rows, fixed, self.priors, pull)
+        self._confidence = Confidence(self._evidence, rows, self._borders.fitted.argmax(axis=1))
+        probabilities = self._confidence.probabilities(rows, self._borders.fitted)
+        probabilities[rows.typicality < _MIN_TYPICALITY] = self.priors
+        self.mass = probabilities.sum(axis=0)
+        return probabilities
+
+    def _infer(self, new: NewAffinities, near: NDArray[np.intp]) -> NDArray[np.float64]:
+        rows = self._evidence.of_new(new, near)
+        return self._confidence.probabilities(rows, self._borders.log_odds(rows))
+
+
+def infer(evidence: Evidence, priors: NDArray[np.float64] | None, prior_mode: str) -> Inference:
+    """Apply `priors`, or if there are none, the labels' counts plus one each."""
+    pull = np.inf if prior_mode == "match" else STAND_IN_PULL if priors is None else PULL
+    if priors is None:
+        priors = (evidence.labels.counts + 1) / np.sum(evidence.labels.counts + 1)
+    return (Published if evidence.rows is None else Calibrated)(evidence, priors, pull)

@@ -49,14 +49,14 @@ def tidy_labels(
 
 
 def join_labels(
-    labels: pd.Series,
+    labels: pd.DataFrame,
     source: Table,
     ids: pd.Index,
     *,
     prefix: tuple[str, str] | None = None,
     skip_unmatched: bool = False,
-) -> tuple[pd.Series, list[str]]:
-    """Return the label of each of `ids` or "", and notes on the join.
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return the line of `labels` for each of `ids`, and notes on the join. No label is "".
 
     `labels` come from `source` and are indexed by its ids, in which `prefix` (old, new) is
     rewritten first.
@@ -69,7 +69,7 @@ def join_labels(
         if labels.index.has_duplicates:
             twice = some(labels.index[labels.index.duplicated()])
             raise ValueError(f"{source.path}: duplicate id {twice} after rewriting {old!r}.")
-    labels = labels[labels != ""]
+    labels = labels[labels["label"] != ""]
     unmatched = labels.index[~labels.index.isin(ids)]
     n_matched = len(labels) - len(unmatched)
     if len(unmatched) and not (skip_unmatched and n_matched):
@@ -82,4 +82,4 @@ def join_labels(
     notes = [f"{source.path.name}: matched {n_matched:,} of {len(labels):,} labels."]
     if len(unmatched):
         notes.append(f"Skipped the labels that match no row: {some(unmatched, 100)}.")
-    return labels.reindex(ids, fill_value="").reset_index(drop=True), notes
+    return labels.reindex(ids).fillna({"label": ""}).reset_index(drop=True), notes

@@ -1,0 +1,81 @@
+"""From scores to probabilities that mean what they say. Nothing here changes a row's winner.
+
+The scores are multiplied by an inverse temperature, which is higher for two classes whose hidden
+labels predict each other and whose rows the graph keeps apart. Every class then gets some
+benefit of the doubt, the more so the further a row lies from the labels.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from embedtrust.propagation._borders import MARGIN, near_value, row_max
+from embedtrust.propagation._evidence import Evidence, RowEvidence
+from embedtrust.propagation._solve import normalize_rows
+
+# docs/propagation-method.md says how these were fitted, and what each is worth.
+BASE = 0.07  # the inverse temperature of two classes that nothing tells apart
+AGREEMENT_WEIGHT = 1.6
+CUT_POWER = 1 / 3
+DOUBT = 0.5
+REMOTENESS_POWER = 1.3
+
+_USUAL_AGREEMENT = 0.6  # expected before any label is tested,
+_PSEUDO_LABELS = 3  # with the weight of this many labels a class
+_SMALLEST_CUT = 0.003
+
+
+class Confidence:
+    """Learns how far the fitted rows' `winners` can be trusted."""
+
+    def __init__(self, evidence: Evidence, rows: RowEvidence, winners: NDArray[np.intp]) -> None:
+        agreement = _agreement(evidence)
+        cuts = _cuts(evidence, winners) + _SMALLEST_CUT
+        self._inverse_temperatures = BASE * np.exp(AGREEMENT_WEIGHT * agreement) / cuts**CUT_POWER
+        self._doubts = DOUBT * (1 - agreement) * (1 - np.eye(len(cuts))) / len(cuts) ** 2
+        np.fill_diagonal(self._doubts, self._doubts.max(axis=1))  # so the winner stays ahead
+        self._near = [near_value(rows.steps), near_value(rows.distances.min(axis=1))]
+
+    def probabilities(self, rows: RowEvidence, log_odds: NDArray) -> NDArray[np.float64]:
+        """Return the class probabilities of rows with these `log_odds` against their winners."""
+        winners = log_odds.argmax(axis=1)
+        # Scores spike beside a label, which makes a row no surer than the label's class is.
+        odds = np.exp(np.maximum(log_odds, -2 * MARGIN) * self._inverse_temperatures[winners])
+        distances = np.minimum(rows.distances[np.arange(len(winners)), winners], 1e50)
+        remoteness = np.maximum(rows.steps / self._near[0] * distances / self._near[1], 1)
+        # The soft-max counts for less and less, but never for so little that rounding decides.
+        odds *= np.maximum(remoteness**-REMOTENESS_POWER, 1e-6)[:, None] / odds.sum(
+            axis=1, keepdims=True
+        )
+        trust = np.maximum(rows.confidence * rows.typicality, 1e-3)[:, None]
+        return trust * normalize_rows(odds + self._doubts[winners]) + (1 - trust) / odds.shape[1]
+
+
+def _agreement(evidence: Evidence) -> NDArray[np.float64]:
+    """Return how well hidden labels are told apart, for each pair of classes.
+
+    1 is always, and 0 is no better than chance. Few labels are eked out with all pairs' figure.
+    """
+    hidden, labels = evidence.hidden, evidence.labels
+    assert hidden is not None
+    n_classes = hidden.shape[1]
+    tested = np.eye(n_classes)[labels.codes].T * hidden.any(axis=1) * labels.confidence
+    own = np.take_along_axis(hidden, labels.codes[:, None], axis=1)
+    best = hidden >= row_max(hidden) - 1e-5
+    hits = (tested * (best / best.sum(axis=1, keepdims=True)).T).sum()
+    above_chance = (hits - tested.sum() / n_classes) / (1 - 1 / n_classes)
+    overall = (above_chance + _PSEUDO_LABELS * _USUAL_AGREEMENT) / (tested.sum() + _PSEUDO_LABELS)
+    wins = tested @ np.sign(np.round(own - hidden, 5))
+    trials = tested.sum(axis=1) + _PSEUDO_LABELS
+    return (wins + wins.T + 2 * _PSEUDO_LABELS * overall) / (trials + trials[:, None])
+
+
+def _cuts(evidence: Evidence, winners: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Return the weight of the edges between each two classes, over that of the smaller class."""
+    shape = len(evidence.reached), len(evidence.labels.counts)
+    members = sparse.csr_array(
+        (np.ones(len(winners)), (np.flatnonzero(evidence.reached), winners)), shape
+    )
+    between = members.T @ (evidence.graph.weights @ members.toarray())
+    volumes = np.maximum(between.sum(axis=1), 1e-300)
+    return between / np.minimum(volumes, volumes[:, None])

@@ -1,0 +1,99 @@
+"""Where rows lie among the labels: how far from each class, and behind which labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import dijkstra
+
+from embedtrust._neighbors import ReferenceRows
+from embedtrust._threads import for_each_block
+from embedtrust.propagation._graph import NewAffinities, SimilarityGraph, edge_lengths
+from embedtrust.propagation._labelling import Labels
+
+# Of more labels than this, a sample stands for all, so that the cost stays linear in the rows.
+_MAX_LANDMARKS = 512
+_MAX_PATH_LANDMARKS = 64
+_MIN_STRAYS = 12  # fewer can be chance
+
+
+class Bearings(NamedTuple):
+    """Rows x classes."""
+
+    distances: NDArray[np.float64]  #: to the class's nearest label
+    behind: NDArray[np.bool_]  #: whether another class's label lies between the row and the class
+
+
+class Landmarks:
+    """Distances to the labels: straight ones if the graph has features, else along its edges."""
+
+    def __init__(self, graph: SimilarityGraph, labels: Labels) -> None:
+        most = _MAX_PATH_LANDMARKS if graph.points is None else _MAX_LANDMARKS
+        kept = (labels.turns < max(2, most // len(labels.counts))) | (len(labels.rows) <= most)
+        rows, self._codes, self._points = labels.rows[kept], labels.codes[kept], graph.points
+        if graph.points is None:
+            self._paths = dijkstra(graph.lengths, directed=False, indices=graph.nodes[rows]).T
+            self._paths = self._paths[graph.nodes]
+        else:
+            self._reference = ReferenceRows(graph.points[rows])
+        between = self._from_fitted(rows) + np.diag(np.full(len(rows), np.inf))
+        self._to_classes = np.minimum.reduceat(between, np.unique(self._codes, True)[1], axis=1)
+        # A label is in no class's way if it is probably wrong, or the two classes are intermixed.
+        self._to_classes[_intermixed(self._to_classes, self._codes)[self._codes]] = np.inf
+        self._to_classes[labels.confidence[kept] <= 0.5] = np.inf
+
+    def of_fitted(self, n_rows: int, n_jobs: int | None) -> Bearings:
+        """Return the bearings of the fitted rows."""
+        shape = n_rows, self._to_classes.shape[1]
+        found = Bearings(np.empty(shape), np.empty(shape, dtype=bool))
+
+        def measure(block: slice) -> None:
+            found.distances[block], found.behind[block] = self._bearings(self._from_fitted(block))
+
+        for_each_block(measure, n_rows, 1024, n_jobs)
+        return found
+
+    def of_new(self, new: NewAffinities, rows: NDArray[np.intp]) -> Bearings:
+        """Return the bearings of some new rows, each of which has an edge to a fitted row."""
+        if new.points is not None:
+            return self._bearings(self._reference.distances_from(new.points[rows]))
+        edges = edge_lengths(new.weights[rows])
+        onward = edges.data[:, None] + self._paths[edges.indices]
+        return self._bearings(np.minimum.reduceat(onward, edges.indptr[:-1]))
+
+    def _from_fitted(self, rows: NDArray[np.intp] | slice) -> NDArray[np.float64]:
+        if self._points is None:
+            return self._paths[rows]
+        return self._reference.distances_from(self._points[rows])
+
+    def _bearings(self, distances: NDArray[np.float64]) -> Bearings:
+        return Bearings(
+            *_take_bearings(np.ascontiguousarray(distances), self._codes, self._to_classes)
+        )
+
+
+def _intermixed(to_classes: NDArray, codes: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Say which pairs of classes have many labels nearer to the other class than to their own."""
+    own = to_classes[np.arange(len(codes)), codes]
+    members = np.eye(to_classes.shape[1])[codes].T
+    strays, sizes = members @ (to_classes < own[:, None] * (1 - 1e-6)), members.sum(axis=1)
+    return strays + strays.T >= np.maximum(_MIN_STRAYS, (sizes + sizes[:, None]) / 4)
+
+
+@njit(cache=True, nogil=True)
+def _take_bearings(distances: NDArray, codes: NDArray, to_classes: NDArray) -> tuple:
+    """A label lies between a row and a class if the angle that they make at it is obtuse."""
+    nearest = np.full((len(distances), to_classes.shape[1]), np.inf)
+    behind = np.zeros(nearest.shape, dtype=np.bool_)
+    for i in range(len(distances)):
+        for j, code in enumerate(codes):
+            nearest[i, code] = min(nearest[i, code], distances[i, j])
+        farthest = nearest[i].max()
+        for j in range(len(codes)):
+            if distances[i, j] < farthest:
+                for c in range(nearest.shape[1]):
+                    # The margin keeps rounding from settling the right angles of whole numbers.
+                    by_label = (distances[i, j] ** 2 + to_classes[j, c] ** 2) * (1 + 1e-6)
+                    behind[i, c] |= by_label < nearest[i, c] ** 2
+    return nearest, behind
