@@ -19,8 +19,9 @@ def result_table(
     """One line for each fitted row and then each new one, with the columns that apply.
 
     Those are the coordinates, ``score``, ``local_score``, ``flag``, ``flag_stability``,
-    ``null_percentile``, ``broken``, ``far``, ``predicted`` and ``p_<class>``. A row that no label
-    reaches has no ``predicted``, and the priors as its probabilities.
+    ``null_percentile``, ``island``, ``cluster``, ``broken``, ``far``, ``predicted`` and
+    ``p_<class>``. A row that no label reaches has no ``predicted``, and the priors as its
+    probabilities.
     """
     table = pd.DataFrame(audit.embedding_, columns=axis_names(audit.embedding_.shape[1]))
     table["score"], table["local_score"] = audit.scores_, audit.local_scores_
@@ -29,6 +30,8 @@ def result_table(
         if audit.n_repeats > 1:
             table["flag_stability"] = audit.flag_stability_
         table["null_percentile"] = audit.null_percentiles_
+    if hasattr(audit, "islands_"):
+        table["island"], table["cluster"] = audit.islands_, audit.clusters_
     table["broken"] = audit.broken_
     if X_new is not None:
         table = pd.concat([table, audit.place(X_new)], ignore_index=True)

@@ -45,6 +45,7 @@ RULES: dict[str, Rule] = {
     "dubious_quantile": _QUANTILE,
     "trustworthy_quantile": _QUANTILE,
     "n_repeats": _count_from(1),
+    "check_islands": _one_of(True, False),
     "kernel": _one_of("knn", "rbf", "precomputed"),
     "n_neighbors": _count_from(1),
     "gamma": ("'auto' or a positive number", lambda g: g == "auto" or _between(0, g, math.inf)),

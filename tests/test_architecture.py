@@ -22,6 +22,7 @@ def test_the_architecture_page_names_every_stage_and_layer():
     page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
     cells = re.findall(r"^\| (`.*?) \|", page, re.M)
     named = set(re.findall(r"`(\w+)`", " ".join(cells)))
-    stages = [p for p in SOURCES if p.parent.name in ("reliability", "propagation")]
+    stages = [p for p in SOURCES if p.parent.name in ("reliability", "islands", "propagation")]
     layers = {p.relative_to(ROOT / "embedtrust").parts[0].removesuffix(".py") for p in SOURCES}
+    layers.add("islands")
     assert named == ({p.stem for p in stages} | layers) - {"__init__", "__main__", "_estimator"}

@@ -158,9 +158,17 @@ def test_the_local_score_finds_a_tear_that_the_flag_misses():
     fitted = audit(n_permutations=2).fit(X, embedding=Y)
     across = (side[fitted.neighbors_] != side[:, None]).mean(axis=1)
     assert roc_auc_score(across > 0, -fitted.local_scores_) >= 0.95
-    np.testing.assert_array_equal(fitted.broken_, across >= 0.25)
-    expected = np.sum((across >= 0.25) & (fitted.flags_ == "trustworthy"))
-    assert fitted.summary().trustworthy_broken.item() == expected
+    assert fitted.describe_islands().endswith("the data has one continuous group.")
+
+    Y[side, 0] += 200
+    published = audit(n_permutations=2, check_islands=False).fit(X, embedding=Y)
+    across = (side[fitted.neighbors_[:, :10]] != side[:, None]).mean(axis=1)
+    np.testing.assert_array_equal(published.broken_, across >= 0.5)
+    np.testing.assert_array_equal(
+        audit(n_permutations=0).fit(X, embedding=Y).broken_, across >= 0.4
+    )
+    expected = np.sum((across >= 0.5) & (published.flags_ == "trustworthy"))
+    assert published.summary().trustworthy_broken.item() == expected
 
 
 def test_flag_stability_is_the_share_of_repeats_that_agree(blobs):

@@ -272,3 +272,22 @@ def test_a_page_too_large_for_whole_lists_keeps_the_nearest(visit, run, tmp_path
     expect(page.locator("#inspector")).to_contain_text("Of its 8 true nearest neighbours")
     nearest = cdist(run.X[-1:], run.X)[0].argsort()[1:9]
     np.testing.assert_array_equal(layer(page, "lit"), run.audit.embedding_[nearest])
+
+
+def test_the_islands_are_drawn_and_a_broken_row_is_explained(visit, tmp_path):
+    X = np.random.default_rng(0).normal(size=(300, 4)) * [3, 3, 1, 1]
+    Y = X[:, :2].copy()
+    Y[:30] = Y[:30] / 5 + 25
+    audit = EmbeddingReliability("pca", n_permutations=1, random_state=0).fit(X, embedding=Y)
+    page = visit(write_report(tmp_path / "report.html", audit))
+    data = "name => Bokeh.documents[0].get_model_by_name(name).data"
+    ends = audit.gaps_[["first_row", "second_row"]].to_numpy()
+    np.testing.assert_allclose(page.evaluate(data, "bridges joined")["xs"], Y[ends, 0])
+    assert any(min(loop) > 20 for loop in page.evaluate(data, "outlines joined")["xs"])
+    outlined = page.locator("#map").screenshot()
+    page.uncheck("#show-islands")
+    page.wait_for_timeout(200)
+    assert page.locator("#map").screenshot() != outlined
+    page.fill("#search", "row 0")
+    expect(page.locator("#inspector")).to_contain_text("dubious whatever its score")
+    expect(page.locator("#inspector")).to_contain_text("1, joined")

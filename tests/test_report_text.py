@@ -50,12 +50,13 @@ def read(tmp_path):
 
 def test_the_verdict_comes_first_and_counts_the_flags(read, audit):
     sections = read(audit)
-    assert list(sections) == ["verdict", "explorer", "scores", "settings"]
+    assert list(sections) == ["verdict", "explorer", "islands", "scores", "settings"]
     for flag in ("trustworthy", "intermediate", "dubious"):
         assert f" {np.sum(audit.flags_ == flag)} {flag} " in sections["verdict"]
     trusted = audit.flags_ == "trustworthy"
     assert f"{percent(trusted.mean())} of the 200 rows are placed better" in sections["verdict"]
-    assert f"{audit.broken_[trusted].sum()} of the {trusted.sum()} trust" in sections["verdict"]
+    assert f"{audit.broken_.sum()} of the 200 rows are broken" in sections["verdict"]
+    assert audit.describe_islands() in sections["verdict"]
     assert "sampled" not in sections["verdict"]
 
 

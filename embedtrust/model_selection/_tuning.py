@@ -133,7 +133,7 @@ def _evaluate(X: Any, candidate: EmbeddingReliability, embedding: Any = None) ->
     start = perf_counter()
     n_threads = 1 if candidate.n_jobs == 1 else None
     fitted = clone(candidate).set_params(n_permutations=0, n_jobs=n_threads, verbose=0)
-    fitted.fit(X, embedding=embedding)
+    fitted.set_params(check_islands=False).fit(X, embedding=embedding)
     return {
         "mean_score": float(fitted.scores_.mean()),
         "mean_local_score": float(fitted.local_scores_.mean()),

@@ -50,7 +50,7 @@ class ReliabilityDisplay:
     null_scores : array-like, optional
         The pooled scores of the shuffled copies.
     thresholds : (float, float), optional
-        The scores below which a row is dubious, and above which it is trustworthy.
+        The scores below which a row is dubious, and above which it is trustworthy unless broken.
     flags : array-like of shape (n_rows,), optional
         ``"trustworthy"``, ``"intermediate"`` or ``"dubious"`` for each row.
     labels : array-like of shape (n_rows,), optional
@@ -148,7 +148,7 @@ class ReliabilityDisplay:
         labels = None if self.labels is None else one_per_row(self.labels, n_rows, "labels", object)
 
         histogram, panel = make_panels(ax, 2, columns=2, size=(PAGE_WIDTH, 3.6))
-        draw_histogram(histogram, scores, self.null_scores, self.thresholds)
+        draw_histogram(histogram, scores, self.null_scores, self.thresholds, flags=flags)
         entries = (
             _draw_scores(panel, view, scores) if flags is None else _draw_flags(panel, view, flags)
         )
@@ -171,7 +171,9 @@ class ReliabilityDisplay:
             legend_below(panel, beneath, columns=2)
         if ax is None:
             histogram.set(box_aspect=MAP_SHAPE, anchor="N")
-            legends = max(legend_height(beneath, 2), 0.3) + legend_height(across, 4)
+            # The histogram's legend has two lines, and a third for any broken rows.
+            least = 0.3 if len(histogram.patches) < 3 else 0.5
+            legends = max(legend_height(beneath, 2), least) + legend_height(across, 4)
             self.figure_.set_figheight((3.0 if flags is None else 3.25) + legends)
         return self
 
@@ -182,6 +184,7 @@ def draw_histogram(
     null_scores: ArrayLike | None = None,
     thresholds: tuple[float, float] | None = None,
     *,
+    flags: np.ndarray | None = None,
     xlabel: str = "Reliability score",
 ) -> None:
     """Draw the scores and any null on common bins, each as a share of its own total."""
@@ -204,6 +207,11 @@ def draw_histogram(
             (ax.axvline(low, c=FLAG_COLORS["dubious"], ls=":", lw=1.4), f"dubious < {low:.3f}"),
             (ax.axvline(high, c=INK, ls="--", lw=1), f"trustworthy > {high:.3f}"),
         ]
+        # Only a broken row is dubious with such a score, which the thresholds alone would deny.
+        if flags is not None and (broken := (flags == "dubious") & (scores >= low)).any():
+            heights = shares(scores[broken]) * broken.mean()
+            bars = ax.stairs(heights, edges, fill=True, color=FLAG_COLORS["dubious"])
+            entries.append((bars, f"dubious as broken ({broken.sum():,})"))
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     style_axes(ax, xlabel, "Share of rows")
     if len(entries) > 1:

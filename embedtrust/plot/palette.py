@@ -14,6 +14,10 @@ MUTED = "#8a929c"
 FLAG_COLORS = {"trustworthy": "#5b9fd0", "intermediate": "#f2b632", "dubious": "#a50f15"}
 FLAG_MARKERS = {"trustworthy": "o", "intermediate": "s", "dubious": "X"}
 
+# An island's outline. The dashes are lengths of line and of space, and none is a solid line.
+VERDICT_COLORS = {"separate": "#00704f", "joined": "#d55e00", "undecided": "#586271"}
+VERDICT_DASHES = {"separate": (), "joined": (4, 2), "undecided": (1, 2)}
+
 SCORE_COLOR = "#1f6aa5"
 LOCAL_SCORE_COLOR = "#d9820b"
 UNREACHED_COLOR = "#f2b632"

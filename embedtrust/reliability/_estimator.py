@@ -20,11 +20,13 @@ from embedtrust.reliability._null import draw_null
 from embedtrust.reliability._placement import Placed, Placement
 from embedtrust.reliability._procedure import Tables, check_audit
 from embedtrust.reliability._scored_map import ScoreSettings, score_map
-from embedtrust.reliability._summary import group_summary
-from embedtrust.reliability._tears import broken_neighborhoods
+from embedtrust.reliability._summary import check_groups, group_summary
+from embedtrust.reliability.islands import IslandAudit
 
 _NEED_A_NULL = ("flag", "threshold", "null_")  # how the names of such attributes start
 _NO_NULL = "needs a null, but the fit had n_permutations=0. Set n_permutations and fit again."
+_NEED_ISLANDS = ("islands_", "clusters_", "gaps_")
+_NO_ISLANDS = "needs the islands, but the fit had check_islands=False. Set it and fit again."
 
 
 class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -33,7 +35,8 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     Each row's `~embedtrust.reliability_scores` is compared with the scores that the same reducer
     earns on shuffled copies of the data. This is scDEED (Xia, Lee & Li 2024), as applied to
     gamma-ray bursts by Cibrario & Negro (2025). Trustworthy means placed better than shuffled data
-    is, at this neighbourhood, and no more.
+    is, at this neighbourhood, and no more. So the audit also asks the data which of the map's
+    islands are real, and makes a row dubious if the map has parted it from its true neighbours.
 
     Parameters
     ----------
@@ -58,6 +61,9 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         The quantiles of the null that a score must be strictly below or above.
     n_repeats : int, default=1
         Maps of the real data, with different seeds, behind ``flag_stability_``.
+    check_islands : bool, default=True
+        Test the gaps between the map's islands, and flag broken rows as dubious. False skips
+        both, and gives the flags exactly as published. The scores are the same either way.
     max_reference : "auto", int or None, default="auto"
         As in `~embedtrust.reliability_scores`.
     n_jobs : int, optional
@@ -85,7 +91,15 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     neighbors_ : ndarray of shape (n_samples, local_neighborhood)
         Each row's nearest rows in the original space, nearest first.
     broken_ : ndarray of bool of shape (n_samples,)
-        Whether a quarter or more of those lie outside the nearest fifth of the map's rows.
+        Whether the map has parted the row from its nearest neighbours, or put it on a piece torn
+        from a larger island. With ``check_islands=False`` only the first is tested.
+    islands_, clusters_ : ndarray of int of shape (n_samples,)
+        Each row's piece of the map, and the same with pieces merged wherever the data has no gap
+        between them. 0 is the largest, and -1 stands for a row off the map.
+    gaps_ : DataFrame
+        One line for each gap that was judged: the islands ``first`` and ``second``, the
+        ``verdict``, and the positions ``first_row`` and ``second_row`` of two rows where they
+        meet in the data. A verdict covers all that had been merged with either island.
     permute_ : str or None
         The shuffle used. As ``permute``, it gives the same null again.
     n_permutations_ : int
@@ -120,6 +134,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         dubious_quantile: float = 0.05,
         trustworthy_quantile: float = 0.95,
         n_repeats: int = 1,
+        check_islands: bool = True,
         max_reference: int | str | None = "auto",
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -135,6 +150,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.dubious_quantile = dubious_quantile
         self.trustworthy_quantile = trustworthy_quantile
         self.n_repeats = n_repeats
+        self.check_islands = check_islands
         self.max_reference = max_reference
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -143,7 +159,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     def fit(
         self, X: Any, y: Any = None, embedding: Any = None, origin: dict[str, str] | None = None
     ) -> Self:
-        """Map ``X``, score every row, and flag it against shuffled copies.
+        """Map ``X``, score every row, check the islands, and flag rows against shuffled copies.
 
         ``y`` is ignored. ``embedding`` audits coordinates that you already have; flags for them
         need ``reducer`` to be the one, with the settings, that made them. ``origin`` says in words
@@ -160,7 +176,9 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
                 if self.n_permutations:
                     self.permute_, null_scores = draw_null(fits, self.embedding_, self.scores_)
                     self._set_thresholds(null_scores)
-                    self._flag(fits.repeats())
+                self._set_islands(features)
+                if self.n_permutations:
+                    self._flag(features, fits.repeats())
         self._warn_of_rows_off_the_map()
         return self
 
@@ -168,7 +186,6 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         Y = self.embedding_
         scored, found = score_map(features, Y, settings, self.n_jobs)
         self.scores_, self.local_scores_, self.neighbors_ = found
-        self.broken_ = broken_neighborhoods(Y, found.neighbors, self.n_jobs)
         self.n_reference_, self.sampled_ = scored.n_reference, scored.n_reference < len(scored.Y)
         self._scored, self._placement = scored, Placement(scored, features, Y, found)
         self._n_features_out = Y.shape[1]
@@ -180,11 +197,26 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.thresholds_ = thresholds(null_scores, *quantiles)
         self.threshold_errors_ = threshold_errors(null_scores, *quantiles)
 
-    def _flag(self, repeats: list[np.ndarray]) -> None:
+    def _audit_islands(self, features: Matrix, Y: np.ndarray) -> IslandAudit:
+        return IslandAudit(
+            features, Y, self.neighbors_, self.metric, self.n_jobs, search=self.check_islands
+        )
+
+    def _set_islands(self, features: Matrix) -> None:
+        self._islands = found = self._audit_islands(features, self.embedding_)
+        self.broken_ = found.broken
+        if self.check_islands:
+            self.islands_, self.clusters_ = found.islands, found.clusters_of(found.islands)
+            self.gaps_ = found.gaps
+
+    def _flag(self, features: Matrix, repeats: list[tuple[np.ndarray, np.ndarray]]) -> None:
         self.null_percentiles_ = percentiles(self.scores_, self.null_scores_)
         on_map = np.isfinite(self.embedding_).all(axis=1)
-        maps = [np.where(on_map, self.scores_, np.nan), *repeats]
-        flags = np.array([flag(scores, self.thresholds_) for scores in maps])
+        scores = np.array([np.where(on_map, self.scores_, np.nan), *(s for _, s in repeats)])
+        if self.check_islands:
+            broken = [self.broken_, *(self._audit_islands(features, Y).broken for Y, _ in repeats)]
+            scores[np.array(broken)] = np.nan  # which is dubious
+        flags = flag(scores, self.thresholds_)
         self.flags_ = flags[0]
         self.flag_stability_ = np.where(len(flags) > 1, (flags == flags[0]).mean(axis=0), np.nan)
 
@@ -226,7 +258,10 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return float(self._results(features, placed)["score"].mean())
 
     def place(self, X: Any) -> pd.DataFrame:
-        """Everything about new rows at once: coordinates, score, local_score, flag and far.
+        """Everything about new rows at once.
+
+        The columns are the coordinates, ``score``, ``local_score``, ``flag``, ``far``, ``island``,
+        ``cluster`` and ``broken``, as far as the fit has them.
 
         A row's result does not depend on the rest of its batch. A row within a thousandth of the
         usual nearest-neighbour distance of a fitted row gets that row's fitted values. A row is
@@ -252,25 +287,63 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return features, self._placement.place(features)
 
     def _results(self, features: Matrix, placed: Placed) -> pd.DataFrame:
-        points, duplicate_of, _, far = placed
+        points, duplicate_of, _, far, anchors = placed
         scores, local_scores = self.scores_[duplicate_of], self.local_scores_[duplicate_of]
+        islands, broken = self._islands.islands[duplicate_of], self.broken_[duplicate_of]
         new = np.flatnonzero(duplicate_of < 0)
         if len(new):
             scores[new], local_scores[new] = self._placement.scores(features[new], points[new])
+            islands[new], broken[new] = self._islands.place(points[new], anchors[new])
+        checked = "islands_" in vars(self)
         columns = dict(zip(axis_names(points.shape[1]), points.T, strict=True))
         columns |= {"score": scores, "local_score": local_scores}
         if self.n_permutations_:
-            believable = np.isfinite(points).all(axis=1) & ~far
+            believable = np.isfinite(points).all(axis=1) & ~far & ~(broken & checked)
             columns["flag"] = flag(np.where(believable, scores, np.nan), self.thresholds_)
-        return pd.DataFrame({**columns, "far": far})
+        columns["far"] = far
+        if checked:
+            columns |= {"island": islands, "cluster": self._islands.clusters_of(islands)}
+        return pd.DataFrame({**columns, "broken": broken})
 
     def summary(self, groups: Any = None) -> pd.DataFrame:
         """Flag counts and shares, for all rows or for each of ``groups``, worst first.
 
-        ``trustworthy_broken`` counts the trustworthy rows whose local neighbourhood is broken.
+        ``broken`` counts the broken rows, and ``trustworthy_broken`` those of them that are
+        trustworthy, which they can be only with ``check_islands=False``.
         """
         self._require_null("summary")
         return group_summary(self, groups)
+
+    def island_summary(self) -> pd.DataFrame:
+        """One line an island, indexed as ``islands_``.
+
+        ``verdict`` is "separate" if the data has a gap all round the island, "joined" if it runs
+        on into the island ``joined_to``, and otherwise "undecided". ``rows`` counts its rows, and
+        ``cluster`` is as in ``clusters_``. ``density`` is that in the gap over that of its thinner
+        side, and ``evidence`` gives the counts in words.
+        """
+        return self._checked_islands("island_summary").summary()
+
+    def describe_islands(self) -> str:
+        """How many islands the map shows and how many groups the data has, in one sentence."""
+        return self._checked_islands("describe_islands").sentence()
+
+    def compare_groups(self, groups: Any) -> pd.DataFrame:
+        """One line for each pair of your own groups, ``first`` and ``second``.
+
+        ``in_data`` is "separate", "joined" or "undecided", and ``on_map`` is "touching" or
+        "apart". Joined but apart is a false gap; separate but touching, a pair of false
+        neighbours. A pair is judged on its own rows, so the two ends of a continuum are separate:
+        ``via`` then names the groups that join them. ``density`` and ``evidence`` are as in
+        `island_summary`. Rows whose group is missing are left out.
+        """
+        return self._checked_islands("compare_groups").compare_groups(check_groups(self, groups))
+
+    def _checked_islands(self, name: str) -> IslandAudit:
+        check_is_fitted(self)
+        if "islands_" not in vars(self):
+            raise NotFittedError(f"{name} {_NO_ISLANDS}")
+        return self._islands
 
     def _require_null(self, name: str) -> None:
         check_is_fitted(self)
@@ -292,6 +365,8 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     def __getattr__(self, name: str) -> Any:
         if name.startswith(_NEED_A_NULL) and vars(self).get("n_permutations_") == 0:
             raise NotFittedError(f"{name} {_NO_NULL}")  # an AttributeError too, so hasattr works
+        if name in _NEED_ISLANDS and self.__sklearn_is_fitted__():
+            raise NotFittedError(f"{name} {_NO_ISLANDS}")
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __getstate__(self) -> dict[str, Any]:

@@ -41,9 +41,9 @@ class Fits(Workers):
         self.expect_more(1 + len(self._planned))
         return self.run_here((self.procedure.real_map,))
 
-    def repeats(self) -> list[np.ndarray]:
-        """The scores of the real data's maps from other seeds."""
-        return [found.scores for found in self._results(self._repeats)]
+    def repeats(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The real data's maps from other seeds, each with its scores."""
+        return self._results(self._repeats)
 
     def accepts(self, permute: str) -> bool:
         """Whether the preprocessor and the reducer take values that are shuffled this way."""

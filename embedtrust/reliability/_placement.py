@@ -22,6 +22,7 @@ class Placed(NamedTuple):
     duplicate_of: np.ndarray  # the fitted row that each row equals, or -1
     close_to: np.ndarray  # the same, within a wider tolerance
     far: np.ndarray
+    anchors: np.ndarray  # each row's nearest, counted among the rows on the map
 
 
 def anchored_points(distances: np.ndarray, anchors: np.ndarray) -> np.ndarray:
@@ -95,6 +96,7 @@ class Placement:
             duplicate_of,
             close_to,
             (distances[:, 0] > self.far_distance) & (duplicate_of < 0),
+            indices,
         )
 
     def is_whole_table(self, placed: Placed) -> bool:

@@ -69,8 +69,9 @@ class Procedure:
     def real_map(self, tables: Tables, repeat: int = 0) -> tuple[Any, np.ndarray]:
         return fitting.fit_map(self.reducer, tables.features, self._seeds(REAL, repeat)[2])
 
-    def repeated_map(self, tables: Tables, repeat: int) -> MapScores:
-        return self._scored(tables.features, self.real_map(tables, repeat)[1])
+    def repeated_map(self, tables: Tables, repeat: int) -> tuple[np.ndarray, np.ndarray]:
+        Y = self.real_map(tables, repeat)[1]
+        return Y, self._scored(tables.features, Y).scores
 
     def null_map(
         self, tables: Tables, permute: str, number: int, kind: int = NULL

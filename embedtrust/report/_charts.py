@@ -19,6 +19,7 @@ def histograms(reliability: EmbeddingReliability) -> dict[str, str]:
         reliability.scores_,
         getattr(reliability, "null_scores_", None),
         getattr(reliability, "thresholds_", None),
+        flags=getattr(reliability, "flags_", None),
     )
     draw_histogram(local.add_subplot(), reliability.local_scores_, xlabel="Local score")
     return {"scores": _data_url(scores), "local_scores": _data_url(local)}

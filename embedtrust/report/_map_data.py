@@ -9,6 +9,8 @@ import pandas as pd
 from matplotlib.colors import Colormap, to_hex
 
 from embedtrust.plot import MAX_CIRCLED_ROWS, at_least_two_dimensions, palette, score_limits
+from embedtrust.reliability import EmbeddingReliability
+from embedtrust.report._islands import island_data
 from embedtrust.report._rows import Rows
 
 # Neighbour lists are most of a large page, so past this many entries each list is cut short.
@@ -17,21 +19,31 @@ MIN_NEIGHBORS = 5
 # Probabilities travel as whole hundredths of a percent, which is what the page shows.
 PROBABILITY_STEPS = 10_000
 
-_NUMBERS = ("score", "local_score", "null_percentile", "flag_stability", "broken", "far")
+_NUMBERS: tuple[str, ...] = (
+    "score",
+    "local_score",
+    "null_percentile",
+    "flag_stability",
+    "broken",
+    "far",
+)
+_NUMBERS += "island", "cluster"
 _CATEGORIES = ("flag", "predicted", "label", "group")
 
 
-def map_data(rows: Rows) -> dict[str, Any]:
+def map_data(rows: Rows, reliability: EmbeddingReliability) -> dict[str, Any]:
     """Return all that the map's scripts need, ready to be written as JSON."""
     table = rows.table
     kept = max(MIN_NEIGHBORS, MAX_NEIGHBOR_ENTRIES // len(table))
     neighbors = rows.neighbors[:, :kept]
     probabilities = np.rint(rows.probabilities.fillna(0).to_numpy(float) * PROBABILITY_STEPS)
+    points = at_least_two_dimensions(rows.coordinates)
     return {
         "ids": table["id"].tolist(),
         "nFitted": rows.n_fitted,
         "nDimensions": rows.coordinates.shape[1],
-        "coordinates": [pack(axis, "f8") for axis in at_least_two_dimensions(rows.coordinates).T],
+        "coordinates": [pack(axis, "f8") for axis in points.T],
+        "islands": island_data(reliability, points[: rows.n_fitted]) if "island" in table else None,
         "nNeighbors": neighbors.shape[1],
         "neighbors": pack(neighbors, "i4"),
         "numbers": {name: pack(table[name], "f4") for name in _NUMBERS if name in table},
@@ -42,6 +54,8 @@ def map_data(rows: Rows) -> dict[str, Any]:
         "maxCircledRows": MAX_CIRCLED_ROWS,
         "palette": {
             "flags": palette.FLAG_COLORS,
+            "verdicts": palette.VERDICT_COLORS,
+            "dashes": palette.VERDICT_DASHES,
             "classes": palette.CLASS_COLORS,
             "unreached": palette.UNREACHED_COLOR,
             "score": _ramp(palette.SCORE_COLORMAP),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from embedtrust.plot import candidate_names
 from embedtrust.propagation import PriorWeightedLabelPropagation
+from embedtrust.reliability import EmbeddingReliability
 from embedtrust.report._rows import Rows
 from embedtrust.report._wording import decimal, percent
 
@@ -53,8 +54,45 @@ def _tabulate(
     )
 
 
-def group_table(by_group: pd.DataFrame) -> Table:
+def island_table(reliability: EmbeddingReliability) -> Table:
+    """The verdict on each island, largest first."""
+    summary = reliability.island_summary()
+    broken = pd.Series(reliability.broken_).groupby(reliability.islands_).sum()
+    joined_to = summary["joined_to"].astype("string").fillna("")
+    return _tabulate(
+        summary.assign(name=summary.index, broken=broken, joined_to=joined_to),
+        {
+            "name": ("Island", _text),
+            "rows": ("Rows", _count),
+            "broken": ("Broken", _count),
+            "cluster": ("Cluster", _count),
+            "verdict": ("Verdict", _text),
+            "joined_to": ("To", _text),
+            "evidence": ("Evidence", _text),
+        },
+    )
+
+
+def pair_table(pairs: pd.DataFrame) -> Table:
+    """Each pair of groups, beginning with those that the map shows falsely."""
+    words = pairs["in_data"] + " " + pairs["on_map"]
+    agrees = ~words.isin(["joined apart", "separate touching"])
+    return _tabulate(
+        pairs.assign(agrees=agrees).sort_values("agrees", kind="stable"),
+        {
+            "first": ("Group", _text),
+            "second": ("And", _text),
+            "in_data": ("In the data", _text),
+            "on_map": ("On the map", _text),
+            "via": ("Joined through", _text),
+        },
+    )
+
+
+def group_table(by_group: pd.DataFrame, broken_is_dubious: bool) -> Table:
     """Flags and scores for each group, worst first."""
+    if broken_is_dubious:
+        by_group = by_group.drop(columns="trustworthy_broken", errors="ignore")
     return _tabulate(
         by_group.assign(name=by_group.index),
         {
@@ -63,6 +101,7 @@ def group_table(by_group: pd.DataFrame) -> Table:
             "trustworthy_share": ("Trustworthy", percent),
             "intermediate_share": ("Intermediate", percent),
             "dubious_share": ("Dubious", percent),
+            "broken": ("Broken", _count),
             "trustworthy_broken": ("Trustworthy but broken", _count),
             "mean_score": ("Mean score", decimal),
             "mean_local_score": ("Mean local score", decimal),
@@ -128,7 +167,7 @@ def new_row_table(rows: Rows) -> Table | None:
     new = rows.new
     if new.empty:
         return None
-    new = new.assign(far=new["far"].map({True: "yes", False: "no"}))
+    new = new.assign(**{c: new[c].map({True: "yes", False: "no"}) for c in ("far", "broken")})
     if "predicted" in new:
         new = new.assign(probability=rows.probabilities.iloc[rows.n_fitted :].max(axis=1))
     return _tabulate(
@@ -141,6 +180,8 @@ def new_row_table(rows: Rows) -> Table | None:
             "probability": ("Probability", percent),
             "score": ("Score", decimal),
             "local_score": ("Local score", decimal),
+            "island": ("Island", _count),
+            "broken": ("Broken", _text),
         },
         linked=True,
     )

@@ -7,7 +7,8 @@ import pandas as pd
 
 from embedtrust.plot.palette import FLAG_COLORS
 from embedtrust.propagation import PriorWeightedLabelPropagation
-from embedtrust.reliability import LOST_SHARE, EmbeddingReliability
+from embedtrust.reliability import EmbeddingReliability, misleading_pairs
+from embedtrust.report._islands import island_finding
 from embedtrust.report._rows import Rows
 from embedtrust.report._wording import counted, decimal, percent, setting
 
@@ -22,7 +23,7 @@ def flag_counts(reliability: EmbeddingReliability) -> dict[str, int]:
 def headline(
     reliability: EmbeddingReliability, propagation: PriorWeightedLabelPropagation | None
 ) -> str:
-    """Return the one sentence that opens the page."""
+    """Return the one sentence about the rows."""
     n_rows = len(reliability.scores_)
     if counts := flag_counts(reliability):
         share, chance = counts["trustworthy"] / n_rows, 1 - reliability.trustworthy_quantile
@@ -51,9 +52,12 @@ def findings(
     held_out: Any,
     rows: Rows,
     by_group: pd.DataFrame | None,
+    pairs: pd.DataFrame | None,
 ) -> list[tuple[str, str]]:
     """Return the results that qualify the headline, each under a short heading."""
     found = [("Close up", _close_up(reliability))]
+    if "island" in rows.table and reliability.islands_.max() > 0:
+        found.insert(0, ("Islands", island_finding(reliability.island_summary())))
     if "flag_stability" in rows.table:
         found.append(
             (
@@ -64,6 +68,8 @@ def findings(
         )
     if by_group is not None and len(by_group) > 1:
         found.append(("Worst group", _worst_group(by_group)))
+    if pairs is not None:
+        found += [(kind, f"{text}.") for kind, text in misleading_pairs(pairs).items()]
     if propagation is not None:
         found.append(("Classes", _classes(propagation)))
     if held_out is not None:
@@ -108,14 +114,17 @@ def cautions(
 
 
 def _close_up(reliability: EmbeddingReliability) -> str:
-    broken, kind = reliability.broken_, "rows"
-    if hasattr(reliability, "flags_"):
+    broken, kind, flagged = reliability.broken_, "rows", hasattr(reliability, "flags_")
+    meaning = "the map puts their true neighbours far away"
+    if hasattr(reliability, "islands_"):
+        meaning += ", or puts them on a piece torn from a larger island"
+        meaning += ". They are dubious whatever their score" * flagged
+    elif flagged:
         broken, kind = broken[reliability.flags_ == "trustworthy"], "trustworthy rows"
     count = int(broken.sum())
     return (
-        f"{count:,} of the {len(broken):,} {kind} {'has' if count == 1 else 'have'} a broken local "
-        f"neighbourhood: {setting(LOST_SHARE)} or more of the {reliability.neighbors_.shape[1]} "
-        "true nearest neighbours lie in another part of the map."
+        f"{count:,} of the {len(broken):,} {kind} {'is' if count == 1 else 'are'} broken. "
+        f"Rows are broken if {meaning}."
     )
 
 
@@ -162,6 +171,8 @@ def _new_rows(new: pd.DataFrame) -> str:
         sentence += ": " + ", ".join(f"{(new['flag'] == f).sum():,} {f}" for f in FLAG_COLORS)
     if far := int(new["far"].sum()):
         sentence += f". {counted(far, 'lies', 'lie')} far from all the fitted rows"
+    if broken := int(new["broken"].sum()):
+        sentence += f". {counted(broken, 'is', 'are')} broken"
     if "predicted" in new and (unreached := int(new["predicted"].isna().sum())):
         sentence += f". {counted(unreached, 'is', 'are')} reached by no label"
     return sentence + "."

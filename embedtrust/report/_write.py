@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from embedtrust._io import atomic_file
 from embedtrust.plot import check_fitted
-from embedtrust.plot.palette import FLAG_COLORS
+from embedtrust.plot.palette import FLAG_COLORS, VERDICT_COLORS
 from embedtrust.propagation import PriorWeightedLabelPropagation
-from embedtrust.reliability import EmbeddingReliability, group_summary
+from embedtrust.reliability import EmbeddingReliability, comparable_pairs, group_summary
 from embedtrust.report import _charts, _provenance, _tables, _verdict
 from embedtrust.report._map_data import map_data
 from embedtrust.report._rows import collect_rows
@@ -55,7 +55,8 @@ def write_report(
     labels : array-like of shape (n_rows,), optional
         The known classes, with unlabelled rows marked as for the propagation.
     groups : array-like of shape (n_rows,), optional
-        Cell types, batches or the like, for a table of which fare worst.
+        Cell types, batches or the like, for tables of which fare worst, and of the pairs that
+        the map shows falsely.
     held_out : optional
         The result of :func:`~embedtrust.model_selection.leave_one_out`.
     tuning : optional
@@ -92,6 +93,8 @@ def write_report(
         X_new_propagation=X_new_propagation,
     )
     by_group = None if groups is None else group_summary(reliability, groups).rename(group_name)
+    checked = hasattr(reliability, "islands_")
+    pairs = None if groups is None else comparable_pairs(reliability, groups)
     environment = Environment(
         loader=PackageLoader("embedtrust.report", "page"),
         autoescape=True,
@@ -102,24 +105,28 @@ def write_report(
     environment.filters.update(percent=percent, setting=setting)
     page = environment.get_template("report.html").render(
         title=title or "Map reliability report",
+        island_sentence=reliability.describe_islands() if checked else None,
+        island_table=_tables.island_table(reliability) if checked else None,
+        verdict_colors=VERDICT_COLORS,
+        pair_table=None if pairs is None else _tables.pair_table(pairs),
         headline=_verdict.headline(reliability, propagation),
         flag_counts=_verdict.flag_counts(reliability),
         flag_colors=FLAG_COLORS,
-        findings=_verdict.findings(reliability, propagation, held_out, rows, by_group),
+        findings=_verdict.findings(reliability, propagation, held_out, rows, by_group, pairs),
         cautions=[
             *_verdict.cautions(reliability, propagation, rows),
             *([notes] if isinstance(notes, str) else notes),
         ],
         reliability=reliability,
         charts=_charts.histograms(reliability),
-        group_table=None if by_group is None else _tables.group_table(by_group),
+        group_table=None if by_group is None else _tables.group_table(by_group, checked),
         class_table=None if propagation is None else _tables.class_table(propagation),
         held_out=None if held_out is None else _tables.held_out_tables(held_out, rows),
         new_table=_tables.new_row_table(rows),
         tuning_chart=None if tuning is None else _charts.tuning_chart(tuning.cv_results_),
         tuning_table=None if tuning is None else _tables.tuning_table(tuning.cv_results_),
         provenance=_provenance.describe(reliability, propagation, settings),
-        data=map_data(rows),
+        data=map_data(rows, reliability),
         libraries=Resources(mode="inline", components=["bokeh", "bokeh-api"]).js_raw,
     )
     with atomic_file(path) as draft:

@@ -39,17 +39,30 @@ function byClass(rows, category, missing) {
 }
 
 function byBreak(rows) {
-  const names = ["intact", "broken", "not judged"];
-  const styleOf = (row) => (row < rows.nFitted ? rows.numbers.broken[row] : 2);
+  const names = ["intact", "broken"];
+  const styleOf = (row) => rows.numbers.broken[row];
   return {
     styles: [
       { name: names[0], color: ABSENT, marker: "circle" },
       { name: names[1], color: rows.palette.classes[5], marker: "triangle", keepEmpty: true },
-      { name: names[2], color: "#ffffff", marker: "circle" },
     ],
     styleOf,
     describe: (row) => "local neighbourhood " + names[styleOf(row)],
   };
+}
+
+function byCluster(rows) {
+  const { cluster } = rows.numbers;
+  const colors = rows.palette.classes;
+  const nClusters = 1 + cluster.reduce((most, number) => Math.max(most, number), 0);
+  const styles = Array.from({ length: nClusters }, (_, number) => ({
+    name: "cluster " + number,
+    color: colors[number % colors.length],
+    marker: CLASS_MARKERS[Math.floor(number / SAFE_COLORS) % CLASS_MARKERS.length],
+  }));
+  styles.unshift({ name: "not on the map", color: ABSENT, marker: "circle" });
+  const styleOf = (row) => cluster[row] + 1;
+  return { styles, styleOf, describe: (row) => styles[styleOf(row)].name, mixed: true };
 }
 
 // `ramp` runs from `low` to `high`; the rows nearest `top` are drawn last. Style 0 is for NaN.
@@ -99,6 +112,7 @@ function colourings(rows) {
     [true, "score", () => byMeasure(rows, "score", "score")],
     [true, "local score", () => byMeasure(rows, "local_score", "local score")],
     [true, "broken neighbourhood", () => byBreak(rows)],
+    [rows.islands, "cluster", () => byCluster(rows)],
     [
       rows.numbers.flag_stability,
       "flag stability",

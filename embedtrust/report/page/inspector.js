@@ -25,7 +25,10 @@ function definitions(entries) {
 }
 
 function flagAndScore(rows, row) {
-  return [rows.nameOf("flag", row), decimal(rows.numbers.score[row])].filter(Boolean).join(" · ");
+  const broken = rows.numbers.broken[row] === 1 && "broken";
+  return [rows.nameOf("flag", row), broken, decimal(rows.numbers.score[row])]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function lowestScores(rows) {
@@ -57,10 +60,13 @@ function whyFlagged(rows, row) {
   if (far?.[row] === 1)
     return "It lies far from all the fitted rows, so its place on the map means little.";
   if (!percentile) return "";
-  if (row >= rows.nFitted) return "It is judged by the same thresholds as the fitted rows.";
+  const overruled = rows.islands && rows.numbers.broken[row] === 1;
+  const broken = overruled ? "It is broken, which makes it dubious whatever its score. " : "";
+  if (row >= rows.nFitted)
+    return broken || "It is judged by the same thresholds as the fitted rows.";
   const share = percentile[row] / 100;
   const [side, beyond] = share < 0.5 ? ["below", 1 - share] : ["above", share];
-  return `It scores ${side} ${beyond === 1 ? "all" : percent(beyond, 1) + " of"} shuffled rows.`;
+  return `${broken}It scores ${side} ${beyond === 1 ? "all" : percent(beyond, 1) + " of"} shuffled rows.`;
 }
 
 // Ranks, unlike distances, mean the same on any map: 1 is the nearest fitted row.
@@ -88,8 +94,14 @@ function neighborhood(rows, row) {
     `Of its ${neighbors.length} true nearest neighbours, ${kept} ${kept === 1 ? "is" : "are"} also among its ${neighbors.length} nearest on the map.`,
     `On the map, the farthest of them ranks ${count(farthest)} of ${count(rows.placed.length - (row < rows.nFitted))}.`,
   ];
-  if (rows.numbers.broken[row] === 1) sentences.push("Its local neighbourhood counts as broken.");
-  else if (rows.nameOf("flag", row) === "dubious" && farthest <= CLOSE_SHARE * rows.nFitted) {
+  if (rows.numbers.broken[row] === 1) {
+    const joined = rows.islands?.verdicts[rows.numbers.island[row]] === "joined";
+    sentences.push(
+      joined
+        ? "It counts as broken, and its island is joined to another in the data."
+        : "It counts as broken: too many of the nearest lie far off on the map.",
+    );
+  } else if (rows.nameOf("flag", row) === "dubious" && farthest <= CLOSE_SHARE * rows.nFitted) {
     sentences.push(
       "They all stay fairly close, so the fault may lie farther out, in where this whole patch was put.",
     );
@@ -127,6 +139,7 @@ function explanation(rows, row, { onClose, onZoom }) {
   const measure = (name) =>
     Number.isFinite(rows.numbers[name]?.[row]) ? decimal(rows.numbers[name][row]) : undefined;
   const status = [row >= rows.nFitted && "new row", flag].filter(Boolean).join(", ");
+  const island = rows.numbers.island?.[row];
   const { summary, list } = neighborhood(rows, row);
   return [
     element("button", { className: "link close", onclick: onClose }, "Clear"),
@@ -145,6 +158,7 @@ function explanation(rows, row, { onClose, onZoom }) {
       ["Score", measure("score")],
       ["Local score", measure("local_score")],
       ["Flag stability", measure("flag_stability")],
+      ["Island", island >= 0 ? `${island}, ${rows.islands.verdicts[island]}` : undefined],
       ["Given label", rows.nameOf("label", row)],
       ["Group", rows.nameOf("group", row)],
     ]),

@@ -82,6 +82,7 @@ for (const [position, control] of [across, up].entries()) {
   };
 }
 
+if (rows.islands) byId("show-islands").onchange = ({ target }) => map.islands.show(target.checked);
 search.oninput = () => find({ pickFirst: false });
 search.onkeydown = (event) => {
   if (event.key === "Enter") find({ pickFirst: true });

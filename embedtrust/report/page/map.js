@@ -51,6 +51,8 @@ class MapView {
       line_color: field("color"),
       line_width: rows.nFitted > 20000 ? 1 : 2,
     });
+    if (rows.islands) this.islands = new IslandLayer(this.plot, rows);
+    this.islands?.draw(rows.coordinates, 0, 1);
     this.rings = this.addLayer("rings", {
       size: 13,
       fill_color: null,
@@ -173,6 +175,7 @@ class MapView {
 
   setDimensions(across, up) {
     [this.x, this.y] = [this.rows.coordinates[across], this.rows.coordinates[up]];
+    this.islands?.draw([this.x, this.y], across, up);
     this.frame(this.rows.all);
     this.colour(this.colouring, this.picked);
   }

@@ -31,7 +31,7 @@ async function unpackAll(value) {
 }
 
 async function loadRows() {
-  const { ids, ...packed } = JSON.parse(byId("data").textContent);
+  const { ids, islands, ...packed } = JSON.parse(byId("data").textContent);
   const rows = await unpackAll(packed);
   const all = Uint32Array.from(ids.keys());
   const isPlaced = (row) => !Number.isNaN(rows.coordinates[0][row]);
@@ -40,6 +40,7 @@ async function loadRows() {
   return {
     ...rows,
     ids,
+    islands,
     all,
     fitted,
     isPlaced,

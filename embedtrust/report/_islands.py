@@ -1,0 +1,48 @@
+"""What the page says and draws about the islands."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from embedtrust.plot import MAX_NUMBERED_ISLANDS, island_middles, island_outlines
+from embedtrust.reliability import EmbeddingReliability
+from embedtrust.report._wording import counted
+
+MAX_OUTLINED_DIMENSIONS = 4  # each pair of them needs outlines of its own
+
+
+def island_data(reliability: EmbeddingReliability, points: np.ndarray) -> dict[str, Any]:
+    """Return what ``page/islands.js`` draws; ``points`` are the fitted rows, as on the page."""
+    islands, gaps = reliability.islands_, reliability.gaps_
+    pairs = combinations(range(min(points.shape[1], MAX_OUTLINED_DIMENSIONS)), 2)
+    return {
+        "verdicts": reliability.island_summary()["verdict"].tolist(),
+        "middles": island_middles(points, islands)[:MAX_NUMBERED_ISLANDS],
+        "outlines": {
+            f"{i},{j}": [
+                [loop.T.tolist() for loop in loops]
+                for loops in island_outlines(points[:, [i, j]], islands)
+            ]
+            for i, j in pairs
+        },
+        "bridges": {
+            verdict: gaps[gaps["verdict"] == verdict][["first_row", "second_row"]].values.tolist()
+            for verdict in ("joined", "undecided")
+        },
+    }
+
+
+def island_finding(summary: pd.DataFrame) -> str:
+    """Count the islands of each verdict."""
+    counts = summary["verdict"].value_counts()
+    phrases = {
+        "separate": "separate, with a gap all round in the data",
+        "joined": "joined to another, across a gap that is only on the map",
+        "undecided": "undecided",
+    }
+    said = (
+        f"{counted(counts[v], 'is', 'are')} {text}" for v, text in phrases.items() if v in counts
+    )
+    return "; ".join(said) + "."
