@@ -14,6 +14,16 @@ if TYPE_CHECKING:
 
 __all__ = ["ScanpyRecipe", "audit_anndata", "scanpy_recipe"]
 
+# Scanpy colours a category by name, and a number by a scale.
+_OBS_TYPES = {
+    "score": float,
+    "local_score": float,
+    "flag": pd.CategoricalDtype(["dubious", "intermediate", "trustworthy"]),
+    "island": "category",
+    "cluster": "category",
+    "broken": bool,
+}
+
 
 def audit_anndata(
     adata: "AnnData",
@@ -33,8 +43,8 @@ def audit_anndata(
     Parameters
     ----------
     adata : AnnData
-        Gains the ``obs`` columns ``embedtrust_score``, ``embedtrust_local_score`` and
-        ``embedtrust_flag``. Nothing else in it changes.
+        Gains the ``obs`` columns ``embedtrust_score``, ``_local_score``, ``_flag``, ``_island``,
+        ``_cluster`` and ``_broken``, as far as the fit has them. Nothing else in it changes.
     basis : str, default="umap"
         The map's key in ``obsm``, with or without ``X_``.
     matrix : str, optional
@@ -69,10 +79,9 @@ def audit_anndata(
     origin = recipe.describe() | {"distance": audit.metric, "null": repr(audit.reducer)}
     table = result_table(audit.fit(recipe.X, embedding=recipe.embedding, origin=origin))
 
-    # An earlier audit's flags do not go with these scores.
-    if "flag" not in table and f"{key_added}_flag" in adata.obs:
-        del adata.obs[f"{key_added}_flag"]
-    flags = pd.CategoricalDtype(["dubious", "intermediate", "trustworthy"])
-    for name, column in table.filter(["score", "local_score", "flag"]).items():
-        adata.obs[f"{key_added}_{name}"] = column.astype(flags if name == "flag" else float).values
+    for name, dtype in _OBS_TYPES.items():
+        if name in table:
+            adata.obs[f"{key_added}_{name}"] = table[name].astype(dtype).values
+        elif f"{key_added}_{name}" in adata.obs:  # an earlier audit's does not go with these scores
+            del adata.obs[f"{key_added}_{name}"]
     return audit

@@ -54,7 +54,7 @@ def test_run_gives_what_the_estimators_give(capsys):
 
     assert list(results) == [
         *("name", "x", "y", "score", "local_score", "flag", "label", "predicted"),
-        *("p_LM", "p_MGF", "p_MS", "p_NSM", "status"),
+        *("p_LM", "p_MGF", "p_MS", "p_NSM", "status", "island", "cluster", "broken"),
     ]
     assert list(results["name"]) == list(BURSTS.ids)
     np.testing.assert_allclose(results[["x", "y"]], audit.embedding_, atol=1e-6)

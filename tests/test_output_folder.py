@@ -177,6 +177,8 @@ def test_an_edited_record_is_kept_and_cannot_claim_the_users_files(audited):
 
 
 def test_a_copied_folder_of_the_released_version_is_run_into_and_kept():
+    for unreleased in OUT.glob("islands.*"):
+        unreleased.unlink()
     RECORD.write_text(RELEASED_RECORD)
     (OUT / "results.csv").write_text("an edit that such a record cannot show")
     before = contents()
@@ -186,7 +188,7 @@ def test_a_copied_folder_of_the_released_version_is_run_into_and_kept():
     assert {name: type(record[name]) for name in released} == {
         name: type(value) for name, value in released.items()
     }
-    assert record["files"] == released["files"]
+    assert record["files"] == sorted([*released["files"], "islands.csv", "islands.svg"])
 
 
 @pytest.mark.parametrize("name", ["classes.csv", "summary.csv"])

@@ -113,6 +113,7 @@ def _build_reliability(options: Namespace, study: Study) -> EmbeddingReliability
         permute=options.permute,
         n_permutations=options.permutations if options.audits else 0,
         n_repeats=options.repeats if options.flags else 1,
+        check_islands=options.check_islands,
         n_jobs=options.jobs,
         random_state=options.seed,
         verbose=int(not options.quiet),

@@ -25,6 +25,7 @@ _DEFAULT_METHOD = {
     "kernel": "knn",
     "gamma": "auto",
     "calibrate": True,
+    "check_islands": True,
 }
 _PAPERS: dict[str | None, dict[str, Any]] = {
     None: {},
@@ -34,8 +35,9 @@ _PAPERS: dict[str | None, dict[str, Any]] = {
         "kernel": "rbf",
         "gamma": 20,
         "calibrate": False,
+        "check_islands": False,
     },
-    "scdeed": {"permute": "columns", "permutations": 1},
+    "scdeed": {"permute": "columns", "permutations": 1, "check_islands": False},
 }
 
 # Options that mean nothing without another.
@@ -72,7 +74,8 @@ _INPUT: dict[str, list[_Option]] = {
     "rows": [
         ("--id", "COL", "the column that names the rows", {}),
         ("--ids", "FILE", "the rows' names, one a line, for a .npy array", _FILE),
-        ("--groups", "COL", "summarise the flags for each value of this column", {}),
+        ("--groups", "COL", "summarise the flags for each value of this column, and compare "
+         "the groups pair by pair", {}),
         ("--new", "FILE", "fresh rows to place, flag and classify against the table", _FILE),
     ],
     "features": [
@@ -130,6 +133,9 @@ _METHOD: dict[str, list[_Option]] = {
          {"type": setting("trustworthy_quantile")}),
         ("--repeats", "N", "make the map with N seeds, and report how stable each flag is",
          {"type": setting("n_repeats"), "default": 1}),
+        ("--check-islands", None, "test which islands are real, and flag broken rows as dubious "
+         "(default); without it the flags are as published",
+         {"action": argparse.BooleanOptionalAction}),
         ("--max-reference", "N", "score against at most N sampled rows (default: auto)",
          {"type": setting("max_reference")}),
     ],
@@ -252,6 +258,7 @@ def parse_options(argv: Sequence[str]) -> argparse.Namespace:
         if getattr(options, name) is None:
             setattr(options, name, value)
     options.flags = options.audits and options.permutations != 0
+    options.check_islands = options.audits and options.check_islands
     if options.command == "demo":
         return options
 

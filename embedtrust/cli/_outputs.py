@@ -13,18 +13,26 @@ from embedtrust._io.tables import some, write_csv
 from embedtrust.cli._analysis import Analysis
 from embedtrust.cli._record import RECORD, write_record
 from embedtrust.cli._study import Study
-from embedtrust.plot import ClassProbabilityDisplay, ReliabilityDisplay, TuningDisplay
+from embedtrust.plot import (
+    ClassProbabilityDisplay,
+    IslandDisplay,
+    ReliabilityDisplay,
+    TuningDisplay,
+)
 from embedtrust.report import write_report
 
 
 def planned_files(options: Namespace) -> list[str]:
     """Return the names of the files that the command will write."""
     tunes, classifies = options.command == "tune", options.classifies
+    groups = options.flags and getattr(options, "groups", None)
     written = {
         "results.csv report.html": True,
         "reliability.{}": options.audits,
+        "islands.csv islands.{}": options.check_islands,
         "summary.csv": options.flags,
-        "groups.csv": options.flags and getattr(options, "groups", None),
+        "groups.csv": groups,
+        "group_pairs.csv": groups and options.check_islands,
         "tuning.csv tuning.{}": tunes,
         "classes.csv classes.{}": classifies,
         "held_out.csv confusion.csv": classifies and not options.no_held_out,
@@ -81,6 +89,8 @@ def _displays(options: Namespace, study: Study, analysis: Analysis) -> Iterator[
     shown = {"new": new, "axes": options.axes}
     if options.audits:
         yield "reliability", ReliabilityDisplay.from_estimator(audit, labels=study.rows.y, **shown)
+    if options.check_islands:
+        yield "islands", IslandDisplay.from_estimator(audit, **shown)
     if analysis.tuning is not None:
         yield "tuning", TuningDisplay.from_estimator(analysis.tuning)
     if (model := analysis.propagation) is not None:

@@ -7,6 +7,10 @@ import pandas as pd
 
 from embedtrust.cli._analysis import Analysis
 from embedtrust.cli._study import Rows, Study
+from embedtrust.reliability import PAIR_COLUMNS, comparable_pairs
+
+# They come last, so that every other column keeps its place; and a dropped row leaves them blank.
+_ISLAND_COLUMNS = {"island": "Int64", "cluster": "Int64", "broken": "boolean"}
 
 
 def result_tables(options: Namespace, study: Study, analysis: Analysis) -> dict[str, pd.DataFrame]:
@@ -16,6 +20,11 @@ def result_tables(options: Namespace, study: Study, analysis: Analysis) -> dict[
         tables["summary.csv"] = reliability.summary().reset_index(drop=True)
     if study.groups is not None:
         tables["groups.csv"] = reliability.summary(study.groups).reset_index(names="group")
+    if options.check_islands:
+        tables["islands.csv"] = reliability.island_summary().reset_index()
+    if options.check_islands and study.groups is not None:
+        pairs = comparable_pairs(reliability, study.groups)
+        tables["group_pairs.csv"] = pd.DataFrame(columns=PAIR_COLUMNS) if pairs is None else pairs
     if analysis.tuning is not None:
         tables["tuning.csv"] = analysis.tuning.cv_results_.drop(columns="params")
     if analysis.propagation is None:
@@ -43,7 +52,7 @@ def _with_ids(frame: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
 def _results(study: Study, table: pd.DataFrame) -> pd.DataFrame:
     """Return one line for each row of the table, in its order, and then for each new row."""
     rows, new, n_fitted = study.rows, study.new, study.rows.kept.sum()
-    table = table.drop(columns=["null_percentile", "broken"], errors="ignore")
+    table = table.drop(columns="null_percentile", errors="ignore")
     parts, ids = [_lines(rows, table[:n_fitted], new=False)], rows.ids
     if new:
         parts.append(_lines(new, table[n_fitted:], new=True))
@@ -51,6 +60,9 @@ def _results(study: Study, table: pd.DataFrame) -> pd.DataFrame:
     results = pd.concat(parts)
     if (results["problem"] == "").all():
         del results["problem"]
+    for name, dtype in _ISLAND_COLUMNS.items():
+        if name in results:
+            results[name] = results.pop(name).astype(dtype)
     return _with_ids(results, ids)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from embedtrust.cli._analysis import Analysis
-from embedtrust.reliability import EmbeddingReliability
+from embedtrust.reliability import MAX_COMPARED_GROUPS, EmbeddingReliability, misleading_pairs
 
 _MAX_LINES = 12
 
@@ -14,6 +14,8 @@ _MAX_LINES = 12
 def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataFrame]) -> str:
     """Return the main results as text."""
     parts = []
+    if options.check_islands:
+        parts.append(_islands(analysis.reliability, tables["islands.csv"]))
     if analysis.tuning is not None:
         best = ", ".join(
             f"{name.removeprefix('reducer__')}={value}"
@@ -38,6 +40,8 @@ def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataF
             "mean_local_score",
         ]
         parts.append(f"Groups, worst first\n{_text(tables['groups.csv'].filter(wanted))}")
+    if "group_pairs.csv" in tables:
+        parts.append(_pairs(tables["group_pairs.csv"]))
     if analysis.propagation is not None:
         title = "Classes (confident: unlabelled rows above 99%)"
         parts.append(f"{title}\n{_text(tables['classes.csv'])}")
@@ -52,11 +56,25 @@ def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataF
         )
     results = tables["results.csv"]
     if len(new := results[results["status"].str.startswith("new")]):
-        shown = new.filter([new.columns[0], "score", "flag", "predicted"])
+        shown = new.filter([new.columns[0], "score", "flag", "island", "predicted"])
         if analysis.propagation is not None:
             shown = shown.assign(probability=new.iloc[:, 1:].filter(regex="^p_").max(axis=1))
         parts.append(f"New rows\n{_text(shown.assign(status=new['status']))}")
     return "\n\n".join(parts)
+
+
+def _islands(reliability: EmbeddingReliability, islands: pd.DataFrame) -> str:
+    if len(islands) == 1:
+        return reliability.describe_islands()
+    shown = islands[["island", "rows", "cluster", "verdict"]]
+    shown = shown.assign(joined_to=islands["joined_to"].astype("string").fillna(""))
+    return f"{reliability.describe_islands()}\n{_text(shown)}"
+
+
+def _pairs(pairs: pd.DataFrame) -> str:
+    if pairs.empty:
+        return f"Groups are compared in pairs only if there are 2 to {MAX_COMPARED_GROUPS}."
+    return "\n".join(f"{kind}: {text}" for kind, text in misleading_pairs(pairs).items())
 
 
 def _audit(reliability: EmbeddingReliability) -> str:
@@ -78,7 +96,9 @@ def _audit(reliability: EmbeddingReliability) -> str:
             )
         )
         lines += [
-            f"  Trustworthy with a broken neighbourhood: {total['trustworthy_broken']:,.0f}",
+            f"  Broken, and so dubious whatever their score: {total['broken']:,.0f}"
+            if hasattr(reliability, "islands_")
+            else f"  Trustworthy with a broken neighbourhood: {total['trustworthy_broken']:,.0f}",
             f"  Thresholds {' and '.join(limits)} "
             f"(shuffles: {reliability.n_permutations_}, permute: {reliability.permute_})",
         ]
