@@ -28,7 +28,9 @@ def load(name, folder):
 
 
 def audit(reducer="umap", **settings):
-    return EmbeddingReliability(reducer, **{"n_jobs": -1, "random_state": 0, **settings})
+    # The published flags; islands.py measures what broken rows add.
+    defaults = {"check_islands": False, "n_jobs": -1, "random_state": 0}
+    return EmbeddingReliability(reducer, **defaults | settings)
 
 
 def tails(flags):

@@ -1,4 +1,4 @@
-"""Draw the manual's pictures from simulated bursts: ``python docs/make_images.py``.
+"""Draw the manual's pictures from simulated data: ``python docs/make_images.py``.
 
 The screenshot needs ``chromium`` on PATH.
 """
@@ -7,12 +7,20 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+from matplotlib import pyplot as plt
 from playwright.sync_api import sync_playwright
 
 from embedtrust import EmbeddingReliability, PriorWeightedLabelPropagation
 from embedtrust.datasets import GRB_PRIORS, make_grb_like
 from embedtrust.model_selection import leave_one_out, tune
-from embedtrust.plot import ClassProbabilityDisplay, ReliabilityDisplay, TuningDisplay
+from embedtrust.plot import (
+    ClassProbabilityDisplay,
+    IslandDisplay,
+    ReliabilityDisplay,
+    TuningDisplay,
+)
+from embedtrust.reducers import make_reducer
 from embedtrust.report import write_report
 
 IMAGES = Path(__file__).parent / "images"
@@ -26,13 +34,28 @@ def screenshot(report: Path) -> bytes:
         page.goto(report.as_uri())
         page.wait_for_selector("#explorer[aria-busy=false]")
         page.locator("#inspector li button").first.click()
-        bottom = page.evaluate("document.getElementById('scores').offsetTop") - 20
+        bottom = page.evaluate("document.getElementById('islands').offsetTop") - 20
         return page.screenshot(
             full_page=True, clip={"x": 0, "y": 0, "width": 1180, "height": bottom}
         )
 
 
+def draw_islands() -> None:
+    """A real island beside false ones, both as UMAP draws them."""
+    rng = np.random.default_rng(0)
+    clusters = rng.normal(size=(840, 20))
+    clusters[:40, 0] += 8
+    line = np.outer(rng.random(500), np.ones(5)) + rng.normal(scale=0.004, size=(500, 5))
+    figure, panels = plt.subplots(1, 2, figsize=(9.6, 5.2), layout="constrained")
+    for X, n_neighbors, panel in zip((clusters, line), (15, 5), panels, strict=True):
+        reducer = make_reducer("umap", n_neighbors=n_neighbors)
+        audit = EmbeddingReliability(reducer, n_permutations=0, random_state=0).fit(X)
+        IslandDisplay.from_estimator(audit, ax=panel)
+    figure.savefig(IMAGES / "islands.png", dpi=130)
+
+
 def main() -> None:
+    draw_islands()
     bursts = make_grb_like()
     X, y = bursts.data, bursts.target
     audit = EmbeddingReliability("umap", random_state=0).fit(X)
