@@ -4,7 +4,7 @@ from scipy.linalg import expm
 from sklearn.datasets import load_digits
 from sklearn.decomposition import NMF, PCA
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from embedtrust import EmbeddingReliability
 
@@ -77,6 +77,14 @@ def test_independent_noise_of_any_distribution_has_five_percent_in_each_tail(dra
     ]
     for flag in ("trustworthy", "dubious"):
         assert 0.025 < np.mean(np.equal(flags, flag)) < 0.08
+
+
+@pytest.mark.parametrize("reducer", ["pca", "umap"])
+def test_standardised_noise_of_several_distributions_keeps_the_column_shuffle(reducer):
+    for seed in range(3):
+        noise = np.random.default_rng(seed).exponential(size=(400, 10)) * np.tile([1, -5], 5)
+        fitted = audit(reducer, preprocessor=StandardScaler(), n_permutations=1).fit(noise)
+        assert fitted.permute_ == "columns"
 
 
 def test_genes_behind_a_preprocessor_keep_the_shuffle_of_scdeed():

@@ -4,13 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from embedtrust._neighbors import Matrix, dense, unit_of
 from embedtrust.reliability import _flags
 from embedtrust.reliability._fits import Fits
 from embedtrust.reliability._procedure import RECHECK, MapScores, check_same_axes, sample_rows
 from embedtrust.reliability._scored_map import ScoreSettings, score_map
 
-# Columns are scDEED's shuffle, and give way only if that would change this share of the flags.
-_MATERIAL_SHARE = 0.02
+# Columns are scDEED's shuffle, and give way only if that would raise this share of the flags.
+# Where the features have equal spreads they leave no dominant direction, and need far more to lose:
+# shuffling rows then only mixes the columns' distributions, which flatters independent noise.
+_MATERIAL_SHARE = 0.02, 0.3
+_EVENNESS = 0.85, 0.97  # of the spreads, between which it passes from one to the other
 
 
 def draw_null(fits: Fits, Y: np.ndarray, scores: np.ndarray) -> tuple[str, np.ndarray]:
@@ -47,7 +51,15 @@ def _choose_shuffle(fits: Fits, scores: np.ndarray) -> str:
         )
         for permute in shuffles
     )
-    return shuffles[1] if np.mean(usual - other) > _MATERIAL_SHARE else shuffles[0]
+    needed = np.interp(_evenness(fits.tables.features), _EVENNESS, _MATERIAL_SHARE)
+    return shuffles[1] if np.mean(usual - other) > needed else shuffles[0]
+
+
+def _evenness(X: Matrix) -> float:
+    """The participation ratio of the columns' variances over their number: 1 if all are equal."""
+    variances = (dense(X) / unit_of(X)).var(axis=0)
+    variances = variances[variances > 1e-12 * variances.max()] / variances.max()
+    return float(variances.mean() ** 2 / np.mean(variances**2))
 
 
 def _check_is_honest(fits: Fits, first: MapScores, Y: np.ndarray) -> None:
