@@ -32,18 +32,24 @@ TUNED_ON = {"frogs", "letter", "sortedpbmc"}
 N_DRAWS = 20
 MAX_ROWS = 3000
 MIN_CLASS_SIZE = 14
+
+
+def no_pair_apart(to_classes, codes):
+    return np.ones(2 * to_classes.shape[1:], dtype=bool)
+
+
 ABLATIONS = {
     "The whole method": {},
     "No linear discriminant": {"_borders.LINEAR_WEIGHT": 0},
     "No log of P": {"_borders.LOG_WEIGHT": 0},
     "No fading": {"_borders.FADING": 0},
     "No handicap": {"_inference.PULL": 1e-9},
-    "No bar": {
-        "_geometry._intermixed": lambda to_classes, _: np.ones(2 * to_classes.shape[1:], bool)
-    },
+    "No bar": {"_geometry._intermixed": no_pair_apart, "_borders._classes_between": lambda *_: []},
+    "No averaging of places": {"_graph.SMOOTHING_STEPS": 0},
     "One round": {"_borders.N_ROUNDS": 1},
     "No agreement: 0.6 for all": {"_confidence._PSEUDO_LABELS": 1e9},
-    "No cut: 0.03 for all": {"_confidence.CUT_POWER": 0, "_confidence.BASE": 0.22},
+    "No cut: 0.03 for all": {"_confidence.CUT_POWER": 0, "_confidence.BASE": 0.2},
+    "No weight for rarity": {"_confidence.SHARE_POWER": 0},
     "No remoteness": {"_confidence.REMOTENESS_POWER": 0},
 }
 

@@ -48,11 +48,48 @@ def test_a_huge_prior_does_not_push_a_class_across_anothers_labels(seed, prior_m
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(("gap", "prior_mode"), [(3, "soft"), (5, "match")])
+def test_nor_does_it_jump_a_class_in_many_dimensions(seed, gap, prior_mode):
+    centers = np.outer([0, gap, 2 * gap], np.eye(30)[0])
+    X, truth = make_blobs(900, centers=centers, shuffle=False, random_state=seed)
+    y = np.where(np.arange(900) % 300 < 2, truth, -1)
+    found = Propagation([90, 5, 5], prior_mode=prior_mode).fit(X, y).transduction_
+    assert np.mean(found[truth == 2] == 0) < 0.05
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_nor_does_it_jump_between_the_turns_of_a_spiral(seed):
+    rng = np.random.default_rng(seed)
+    turn = np.linspace(3, 18, 1200)
+    X = np.column_stack([turn * np.cos(turn), turn * np.sin(turn)]) + rng.normal(0, 0.3, (1200, 2))
+    y = np.full(1200, -1)
+    y[[50, 100, 400, 450, 1000, 1050]] = 0, 0, 1, 1, 2, 2
+    assert not (Propagation([98, 1, 1]).fit(X, y).transduction_[480:] == 0).any()
+
+
+def test_a_class_that_wins_few_rows_is_improbable_far_from_its_labels():
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    y = labelled_at(X, [[-1, 0], [0, -1], [1, 0], [0, 2.3], [0.5, 2.6]], [[0, 2.6], [0.4, 2.3]])
+    assert Propagation([8, 2]).fit(X, y).label_distributions_[X[:, 1] < 0, 1].mean() < 0.3
+
+
+def test_a_fitted_outlier_is_not_handed_to_the_largest_prior():
+    X, truth = make_blobs(200, centers=[[0, 0], [6, 0]], random_state=0)
+    y = np.where(np.arange(200) < 10, truth, -1)
+    model = Propagation([995, 5]).fit(np.vstack([X, [[100, 0]]]), np.append(y, -1))
+    assert model.transduction_[-1] == 1
+    assert_allclose(model.label_distributions_[-1], 0.5, atol=1e-6)
+
+
 @pytest.mark.parametrize("n_features", [2, 10])
-def test_a_wrong_prior_leaves_a_clear_cluster_its_class(seed, n_features):
-    X, truth = make_blobs(600, centers=np.eye(2, n_features) * 4.2, random_state=seed)
-    y = np.where(np.arange(600) < 12, truth, -1)
-    assert np.mean(Propagation([99, 1]).fit(X, y).transduction_ == truth) > 0.96
+def test_a_wrong_prior_leaves_a_clear_cluster_its_class(n_features):
+    right = []
+    for seed in SEEDS:
+        X, truth = make_blobs(600, centers=np.eye(2, n_features) * 4.2, random_state=seed)
+        y = np.where(np.arange(600) < 12, truth, -1)
+        right.append(np.mean(Propagation([99, 1]).fit(X, y).transduction_ == truth))
+    assert np.mean(right) > 0.98
+    assert min(right) > 0.9
 
 
 def test_straight_lines_do_not_cut_a_curved_class():

@@ -8,13 +8,15 @@ A class's score at a row is the sum of four terms, fitted anew to the winners in
 - a bounded handicap, for a class that takes more rows than its prior.
 
 The first three fade as walks take longer to reach a label, which leaves more to the priors.
-A class cannot win a row that lies behind another class's label.
+A class cannot win a row that lies behind another class, or that its walks hardly reach.
 """
 
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 from embedtrust.propagation._evidence import RowEvidence
 from embedtrust.propagation._priors import handicaps, matching_offsets
@@ -25,7 +27,8 @@ LOG_WEIGHT = 0.5
 LINEAR_WEIGHT = 1 / 3
 LINEAR_LIMIT = 2.0
 FADING = 0.5
-SUPPORT = 0.25  # of the largest P: what a class needs in order to be excused from the bar
+LEAST_SUPPORT = 0.1  # of the largest P, or ratio: what a class needs to win a row at all
+FIRM_SUPPORT, FIRM_RATIO = 0.25, 6.0  # either of which lifts the bar for the strongest class
 N_ROUNDS = 5
 
 _SHRINKAGE = 0.05  # keeps the discriminant's covariance invertible
@@ -61,6 +64,8 @@ class Borders:
 
     def __init__(self, rows: RowEvidence, fixed: NDArray[np.intp], priors: NDArray, pull: float):
         self._mass = rows.propagated.mean(axis=0)
+        self._least_support = LEAST_SUPPORT if pull < np.inf else LEAST_SUPPORT / 1000
+        self._between = _classes_between(rows.points, (rows.propagated / self._mass).argmax(axis=1))
         self._usual_steps = near_value(rows.steps)
         self._rounds: list[tuple[Round, NDArray]] = []
         ratios, allowed, winners, weights = self._start(rows)
@@ -93,12 +98,20 @@ class Borders:
         P = rows.propagated
         ratios = np.where(P > _ROUNDING, P / self._mass, 0)
         strongest = ratios >= row_max(ratios) * (1 - _ROUNDING)
+        support = P / row_max(P)
+        supported = np.maximum(support, ratios / row_max(ratios)) >= self._least_support
         # On a curved sheet a straight line misleads, so the walks themselves can lift the bar.
-        allowed = (~rows.behind & (ratios > 0)) | (strongest & (P / row_max(P) >= SUPPORT))
+        beyond_doubt = strongest & ((support >= FIRM_SUPPORT) | (ratios >= FIRM_RATIO))
+        winners = strongest.argmax(axis=1)
+        behind = rows.behind.copy()
+        for first, third, other in self._between:
+            own = np.flatnonzero(winners == first)
+            behind[own, other] |= ratios[own, third] > ratios[own, other] * (1 + _ROUNDING)
+        allowed = (supported & ~behind) | beyond_doubt
         shut_out = np.flatnonzero(~allowed.any(axis=1))
         allowed[shut_out, P[shut_out].argmax(axis=1)] = True
         weights = np.maximum(rows.steps / self._usual_steps, 1) ** -FADING
-        return ratios, allowed, strongest.argmax(axis=1), weights[:, None]
+        return ratios, allowed, winners, weights[:, None]
 
 
 def near_value(values: NDArray[np.float64]) -> float:
@@ -112,6 +125,21 @@ def near_value(values: NDArray[np.float64]) -> float:
 def row_max(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return each row's largest value, as a column."""
     return np.take_along_axis(values, values.argmax(axis=1)[:, None], axis=1)
+
+
+def _classes_between(points: NDArray | None, members: NDArray) -> list[tuple[int, int, int]]:
+    """List pairs of classes with, in the middle, the class whose centre is most between theirs."""
+    if points is None:
+        return []
+    classes = np.unique(members)
+    indicators = members == classes[:, None]
+    centres = indicators @ points / indicators.sum(axis=1, keepdims=True)
+    squares, found = cdist(centres, centres, "sqeuclidean"), []
+    for first, direct in zip(classes, squares, strict=True):
+        detours = direct[:, None] + squares
+        in_line = detours.min(axis=0) < 0.75 * direct  # 0.5 is straight, and 1 a right angle
+        found += zip(repeat(first), classes[detours.argmin(axis=0)[in_line]], classes[in_line])
+    return found
 
 
 def _fit_round(

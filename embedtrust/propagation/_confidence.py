@@ -14,11 +14,12 @@ from embedtrust.propagation._evidence import Evidence, RowEvidence
 from embedtrust.propagation._solve import normalize_rows
 
 # docs/propagation-method.md says how these were fitted, and what each is worth.
-BASE = 0.07  # the inverse temperature of two classes that nothing tells apart
-AGREEMENT_WEIGHT = 1.6
+BASE = 0.065  # the inverse temperature of two classes that nothing tells apart
+AGREEMENT_WEIGHT = 1.7
 CUT_POWER = 1 / 3
-DOUBT = 0.5
-REMOTENESS_POWER = 1.3
+DOUBT = 0.33
+REMOTENESS_POWER = 1.7
+SHARE_POWER = 0.5
 
 _USUAL_AGREEMENT = 0.6  # expected before any label is tested,
 _PSEUDO_LABELS = 3  # with the weight of this many labels a class
@@ -32,6 +33,9 @@ class Confidence:
         agreement = _agreement(evidence)
         cuts = _cuts(evidence, winners) + _SMALLEST_CUT
         self._inverse_temperatures = BASE * np.exp(AGREEMENT_WEIGHT * agreement) / cuts**CUT_POWER
+        # Where the scores say little, a class that wins few rows is still the less likely one.
+        sizes = np.bincount(winners, minlength=len(cuts)) + 1
+        self._rarities = np.minimum(sizes / sizes[:, None], 1) ** SHARE_POWER
         self._doubts = DOUBT * (1 - agreement) * (1 - np.eye(len(cuts))) / len(cuts) ** 2
         np.fill_diagonal(self._doubts, self._doubts.max(axis=1))  # so the winner stays ahead
         self._near = [near_value(rows.steps), near_value(rows.distances.min(axis=1))]
@@ -41,13 +45,14 @@ class Confidence:
         winners = log_odds.argmax(axis=1)
         # Scores spike beside a label, which makes a row no surer than the label's class is.
         odds = np.exp(np.maximum(log_odds, -2 * MARGIN) * self._inverse_temperatures[winners])
+        odds *= self._rarities[winners]
         distances = np.minimum(rows.distances[np.arange(len(winners)), winners], 1e50)
-        remoteness = np.maximum(rows.steps / self._near[0] * distances / self._near[1], 1)
+        remoteness = np.maximum(np.sqrt(rows.steps / self._near[0]) * distances / self._near[1], 1)
         # The soft-max counts for less and less, but never for so little that rounding decides.
-        odds *= np.maximum(remoteness**-REMOTENESS_POWER, 1e-6)[:, None] / odds.sum(
+        odds *= np.maximum(remoteness**-REMOTENESS_POWER, 1e-4)[:, None] / odds.sum(
             axis=1, keepdims=True
         )
-        trust = np.maximum(rows.confidence * rows.typicality, 1e-3)[:, None]
+        trust = np.maximum(rows.confidence * rows.typicality, 1e-8)[:, None]
         return trust * normalize_rows(odds + self._doubts[winners]) + (1 - trust) / odds.shape[1]
 
 

@@ -31,12 +31,12 @@ class Landmarks:
     def __init__(self, graph: SimilarityGraph, labels: Labels) -> None:
         most = _MAX_PATH_LANDMARKS if graph.points is None else _MAX_LANDMARKS
         kept = (labels.turns < max(2, most // len(labels.counts))) | (len(labels.rows) <= most)
-        rows, self._codes, self._points = labels.rows[kept], labels.codes[kept], graph.points
-        if graph.points is None:
+        rows, self._codes, self._points = labels.rows[kept], labels.codes[kept], graph.places
+        if graph.places is None:
             self._paths = dijkstra(graph.lengths, directed=False, indices=graph.nodes[rows]).T
             self._paths = self._paths[graph.nodes]
         else:
-            self._reference = ReferenceRows(graph.points[rows])
+            self._reference = ReferenceRows(graph.places[rows])
         between = self._from_fitted(rows) + np.diag(np.full(len(rows), np.inf))
         self._to_classes = np.minimum.reduceat(between, np.unique(self._codes, True)[1], axis=1)
         # A label is in no class's way if it is probably wrong, or the two classes are intermixed.
@@ -56,9 +56,11 @@ class Landmarks:
 
     def of_new(self, new: NewAffinities, rows: NDArray[np.intp]) -> Bearings:
         """Return the bearings of some new rows, each of which has an edge to a fitted row."""
-        if new.points is not None:
-            return self._bearings(self._reference.distances_from(new.points[rows]))
-        edges = edge_lengths(new.weights[rows])
+        edges = new.weights[rows]
+        if self._points is not None:
+            places = edges @ self._points / edges.sum(axis=1)[:, None]
+            return self._bearings(self._reference.distances_from(places))
+        edges = edge_lengths(edges)
         onward = edges.data[:, None] + self._paths[edges.indices]
         return self._bearings(np.minimum.reduceat(onward, edges.indptr[:-1]))
 

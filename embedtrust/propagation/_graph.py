@@ -21,6 +21,7 @@ from embedtrust.propagation._affinities import (
 from embedtrust.propagation._solve import MAX_DENSE_ROWS, Graph
 
 BATCH_SIZE = 4096
+SMOOTHING_STEPS = 8
 # Rows tied for the last place are sought among this many times the number of neighbours.
 _TIE_MARGIN = 3
 # Below this a weight's reciprocal, or its product with another, leaves the range of a float.
@@ -38,6 +39,20 @@ class SimilarityGraph:
     nodes: NDArray[np.intp]  #: the row that stands for each one: itself, or a duplicate's first
     ranks: NDArray[np.intp]  #: an order of the rows that follows from their values
     points: NDArray[np.float64] | None = None  #: the centred features, if they can be used
+
+    @cached_property
+    def places(self) -> NDArray[np.float64] | None:
+        """Each row's mean position after a few steps of a walk.
+
+        In many dimensions most of a distance is noise, which this averages away.
+        """
+        places = self.points
+        if places is None:
+            return None
+        step = sparse.diags_array(1 / self.weights.sum(axis=1)) @ self.weights
+        for _ in range(SMOOTHING_STEPS):
+            places = step @ places
+        return places[self.nodes]
 
     @cached_property
     def lengths(self) -> sparse.csr_array:

@@ -15,7 +15,7 @@ from embedtrust.propagation._solve import normalize_rows
 # How strongly a class is held to its prior; and to the labels' counts, which are a poor stand-in.
 PULL = 3.0
 STAND_IN_PULL = 0.5
-_MIN_TYPICALITY = 0.01  # below this a row is too far from the data to be judged at all
+_MIN_TYPICALITY = 0.01  # below this a new row is too far from the data to be judged at all
 
 
 class Inference(ABC):
@@ -82,7 +82,6 @@ class Calibrated(Inference):
         self._borders = Borders(rows, fixed, self.priors, pull)
         self._confidence = Confidence(self._evidence, rows, self._borders.fitted.argmax(axis=1))
         probabilities = self._confidence.probabilities(rows, self._borders.fitted)
-        probabilities[rows.typicality < _MIN_TYPICALITY] = self.priors
         self.mass = probabilities.sum(axis=0)
         return probabilities
 
