@@ -17,9 +17,11 @@ from toy_reducers import Projection
 from embedtrust import EmbeddingReliability, EmbedTrustWarning
 from embedtrust._neighbors import _distances
 from embedtrust.cli import main
+from embedtrust.cli._record import RECORD
 from embedtrust.model_selection import tune
 from embedtrust.plot import IslandDisplay, ReliabilityDisplay
 from embedtrust.reducers import make_reducer
+from embedtrust.reliability import misleading_pairs
 from embedtrust.reliability.islands import _audit
 from embedtrust.report import write_report
 from embedtrust.single_cell import audit_anndata
@@ -313,3 +315,62 @@ def test_obs_gains_the_columns_and_loses_stale_ones(table):
     assert adata.obs["k_broken"].iloc[MOVED].all()
     audit_anndata(adata, check_islands=False, **settings)
     assert list(adata.obs) == ["k_score", "k_local_score", "k_broken"]
+
+
+def test_groups_scattered_through_each_other_have_no_false_gap():
+    X = np.random.default_rng(0).normal(size=(600, 2))
+    pairs = audit(X, X).compare_groups(np.arange(600) % 30)  # such as donors
+    assert (pairs["on_map"] == "touching").all()
+
+
+def test_a_few_known_rows_at_the_ends_of_an_island_are_no_false_neighbours():
+    X = np.random.default_rng(0).random((600, 2)) * [9, 1]
+    groups, order = np.full(600, None), X[:, 0].argsort()
+    groups[order[:10]], groups[order[-10:]] = "early", "late"
+    assert audit(X, X).compare_groups(groups)["on_map"].tolist() == ["apart"]
+
+
+def test_copies_of_a_row_do_not_hide_its_neighbours_on_the_map():
+    X = np.repeat(np.random.default_rng(0).random((100, 2)), 20, axis=0)
+    pairs = audit(X, X).compare_groups(X[:, 0] < 0.5)
+    assert pairs["on_map"].tolist() == ["touching"]
+
+
+def test_groups_on_the_very_same_spot_are_touching(table):
+    pairs = audit(table[0], np.ones((500, 2))).compare_groups(np.arange(500) < 300)
+    assert pairs[["in_data", "on_map"]].values.tolist() == [["separate", "touching"]]
+
+
+def test_undecided_pairs_are_not_passed_as_sound():
+    pairs = pd.DataFrame({"first": "a", "second": ["b", "c"], "on_map": ["apart", "touching"]})
+    said = misleading_pairs(pairs.assign(in_data=["undecided", "joined"]))
+    assert said["False gaps"].endswith("; the data cannot tell for 1 pair apart on the map")
+    assert said["False neighbours"] == "none found between whole groups"
+
+
+def test_the_report_says_why_it_compares_no_pairs(table, tmp_path):
+    path = write_report(tmp_path / "report.html", audit(*table), groups=np.arange(500) % 51)
+    assert "only if there are 2 to 50" in path.read_text("utf-8")
+
+
+@pytest.mark.parametrize("permutations", [0, 1])
+def test_the_command_line_compares_the_named_groups(table, permutations, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, Y = table
+    kinds = np.repeat(["", "a", "moved", "c"], [20, 250, 30, 200])
+    frame = pd.DataFrame(X).add_prefix("f").assign(u=Y[:, 0], v=Y[:, 1], kind=kinds)
+    frame.to_csv("t.csv", index=False)
+    command = (
+        f"audit t.csv --embedding u,v --reducer pca --groups kind --permutations {permutations} "
+        "--permute columns --jobs 1 --keep-scale --quiet --format svg --out out"
+    )
+    assert main(command.split()) == 0
+    pairs = pd.read_csv("out/group_pairs.csv")
+    assert pairs[["first", "second", "in_data"]].values.tolist() == [
+        ["a", "c", "separate"],
+        ["a", "moved", "joined"],
+        ["c", "moved", "separate"],
+    ]
+    assert "group_pairs.csv" in json.loads((tmp_path / "out" / RECORD).read_text())["files"]
+    if permutations:
+        assert pd.read_csv("out/groups.csv", index_col="group").loc["(none)", "n"] == 20

@@ -73,12 +73,12 @@ def load_study(options: Namespace, screen: Screen) -> Study:
         study.embedding = study.embedding[study.rows.kept]
     if study.confidence is not None:
         study.confidence = study.confidence[study.rows.kept]
-    if options.groups and not options.flags:
-        screen.note("--groups summarises flags, and this run makes none.")
+    if options.groups and not (options.flags or options.check_islands):
+        screen.note("--groups needs flags or islands, and this run makes neither.")
     elif options.groups:
         groups, notes = tables.tidy_labels(table.text(options.groups), ["-1"])
         screen.note(*(notes if options.groups != options.label else ()))
-        study.groups = groups.replace("", "(none)").to_numpy()[study.rows.kept]
+        study.groups = np.where(groups == "", np.array(None), groups)[study.rows.kept]
     _report_problems(study.rows, "rows", screen)
     if study.new:
         _report_problems(study.new, "new rows", screen)

@@ -25,13 +25,13 @@ from embedtrust.report import write_report
 def planned_files(options: Namespace) -> list[str]:
     """Return the names of the files that the command will write."""
     tunes, classifies = options.command == "tune", options.classifies
-    groups = options.flags and getattr(options, "groups", None)
+    groups = getattr(options, "groups", None)
     written = {
         "results.csv report.html": True,
         "reliability.{}": options.audits,
         "islands.csv islands.{}": options.check_islands,
         "summary.csv": options.flags,
-        "groups.csv": groups,
+        "groups.csv": groups and options.flags,
         "group_pairs.csv": groups and options.check_islands,
         "tuning.csv tuning.{}": tunes,
         "classes.csv classes.{}": classifies,

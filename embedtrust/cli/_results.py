@@ -18,8 +18,9 @@ def result_tables(options: Namespace, study: Study, analysis: Analysis) -> dict[
     reliability, tables = analysis.reliability, {"results.csv": _results(study, analysis.table)}
     if options.flags:
         tables["summary.csv"] = reliability.summary().reset_index(drop=True)
-    if study.groups is not None:
-        tables["groups.csv"] = reliability.summary(study.groups).reset_index(names="group")
+    if options.flags and study.groups is not None:
+        named = np.where(pd.isna(study.groups), "(none)", study.groups)
+        tables["groups.csv"] = reliability.summary(named).reset_index(names="group")
     if options.check_islands:
         tables["islands.csv"] = reliability.island_summary().reset_index()
     if options.check_islands and study.groups is not None:

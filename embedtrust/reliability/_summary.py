@@ -67,4 +67,8 @@ def misleading_pairs(pairs: pd.DataFrame, most: int = 5) -> dict[str, str]:
         more = [f"{len(names) - most:,} more"] * (len(names) > most)
         listed = f"{'; '.join(names[:most] + more)} ({meaning})"
         said[kind] = listed if names else "none found between whole groups"
+        if n := int(((pairs["in_data"] == "undecided") & (pairs["on_map"] == on_map)).sum()):
+            said[kind] += (
+                f"; the data cannot tell for {n:,} pair{'s' * (n > 1)} {on_map} on the map"
+            )
     return said

@@ -7,7 +7,7 @@ import pandas as pd
 
 from embedtrust.plot.palette import FLAG_COLORS
 from embedtrust.propagation import PriorWeightedLabelPropagation
-from embedtrust.reliability import EmbeddingReliability, misleading_pairs
+from embedtrust.reliability import MAX_COMPARED_GROUPS, EmbeddingReliability, misleading_pairs
 from embedtrust.report._islands import island_finding
 from embedtrust.report._rows import Rows
 from embedtrust.report._wording import counted, decimal, percent, setting
@@ -70,6 +70,9 @@ def findings(
         found.append(("Worst group", _worst_group(by_group)))
     if pairs is not None:
         found += [(kind, f"{text}.") for kind, text in misleading_pairs(pairs).items()]
+    elif by_group is not None and "island" in rows.table:
+        limit = f"Groups are compared in pairs only if there are 2 to {MAX_COMPARED_GROUPS}."
+        found.append(("Pairs", limit))
     if propagation is not None:
         found.append(("Classes", _classes(propagation)))
     if held_out is not None:
