@@ -291,3 +291,18 @@ def test_the_islands_are_drawn_and_a_broken_row_is_explained(visit, tmp_path):
     page.fill("#search", "row 0")
     expect(page.locator("#inspector")).to_contain_text("dubious whatever its score")
     expect(page.locator("#inspector")).to_contain_text("1, joined")
+
+
+def test_rows_drawn_at_the_edge_leave_no_trace(visit, run):
+    page = visit(run.path)
+    page.locator("#inspector li button").first.click()
+    for viewport in ({"width": 1, "height": 1}, page.viewport_size):  # as a screenshot may do
+        page.set_viewport_size(viewport)
+        page.wait_for_timeout(300)
+    image = matplotlib.image.imread(io.BytesIO(page.locator("#map").screenshot()))
+    assert image[:, :3].min() > 0.95
+
+
+def test_island_numbers_stand_out_from_the_rows_beneath(visit, run):
+    numbers = f"{PLOT}.renderers.find(r => r.data_source?.name === 'island numbers').glyph"
+    assert visit(run.path).evaluate(f"{numbers}.background_fill_color.value") == "white"
