@@ -374,3 +374,18 @@ def test_the_command_line_compares_the_named_groups(table, permutations, tmp_pat
     assert "group_pairs.csv" in json.loads((tmp_path / "out" / RECORD).read_text())["files"]
     if permutations:
         assert pd.read_csv("out/groups.csv", index_col="group").loc["(none)", "n"] == 20
+
+
+def test_one_continuous_group_comes_with_its_limit(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    X = np.random.default_rng(0).normal(size=(400, 6))
+    X[::2, 5] += 12  # two clusters, which the map lays on each other
+    frame = pd.DataFrame(X).add_prefix("f").assign(u=X[:, 0], v=X[:, 1])
+    frame.loc[:29, ["u", "v"]] = X[:30, :2] / 4 + 10
+    frame.to_csv("t.csv", index=False)
+    command = "audit t.csv --embedding u,v --permutations 0 --jobs 1 --keep-scale --format svg"
+    assert main([*command.split(), "--out", "out"]) == 0
+    verdict = (tmp_path / "out/report.html").read_text("utf-8").split('id="verdict"')[1]
+    for said in capsys.readouterr().out, verdict.split('id="explorer"')[0]:
+        assert "one continuous group" in said
+        assert "an island may hide several groups" in said

@@ -68,7 +68,8 @@ def _islands(reliability: EmbeddingReliability, islands: pd.DataFrame) -> str:
         return reliability.describe_islands()
     shown = islands[["island", "rows", "cluster", "verdict"]]
     shown = shown.assign(joined_to=islands["joined_to"].astype("string").fillna(""))
-    return f"{reliability.describe_islands()}\n{_text(shown)}"
+    limit = "Only the map's gaps are tested: an island may hide several groups."
+    return f"{reliability.describe_islands()}\n{_text(shown)}\n  {limit}"
 
 
 def _pairs(pairs: pd.DataFrame) -> str:

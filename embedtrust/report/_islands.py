@@ -45,4 +45,4 @@ def island_finding(summary: pd.DataFrame) -> str:
     said = (
         f"{counted(counts[v], 'is', 'are')} {text}" for v, text in phrases.items() if v in counts
     )
-    return "; ".join(said) + "."
+    return "; ".join(said) + ". Only the map's gaps are tested: an island may hide several groups."
