@@ -134,7 +134,8 @@ def _classes_between(points: NDArray | None, members: NDArray) -> list[tuple[int
     classes = np.unique(members)
     indicators = members == classes[:, None]
     centres = indicators @ points / indicators.sum(axis=1, keepdims=True)
-    squares, found = cdist(centres, centres, "sqeuclidean"), []
+    squares = cdist(centres, centres, "sqeuclidean")
+    found: list[tuple[int, int, int]] = []
     for first, direct in zip(classes, squares, strict=True):
         detours = direct[:, None] + squares
         in_line = detours.min(axis=0) < 0.75 * direct  # 0.5 is straight, and 1 a right angle
