@@ -31,7 +31,7 @@ class Landmarks:
     def __init__(self, graph: SimilarityGraph, labels: Labels) -> None:
         most = _MAX_PATH_LANDMARKS if graph.points is None else _MAX_LANDMARKS
         kept = (labels.turns < max(2, most // len(labels.counts))) | (len(labels.rows) <= most)
-        rows, self._codes, self._points = labels.rows[kept], labels.codes[kept], graph.places
+        rows, self._codes, self._places = labels.rows[kept], labels.codes[kept], graph.places
         if graph.places is None:
             self._paths = dijkstra(graph.lengths, directed=False, indices=graph.nodes[rows]).T
             self._paths = self._paths[graph.nodes]
@@ -57,17 +57,17 @@ class Landmarks:
     def of_new(self, new: NewAffinities, rows: NDArray[np.intp]) -> Bearings:
         """Return the bearings of some new rows, each of which has an edge to a fitted row."""
         edges = new.weights[rows]
-        if self._points is not None:
-            places = edges @ self._points / edges.sum(axis=1)[:, None]
+        if self._places is not None:
+            places = edges @ self._places / edges.sum(axis=1)[:, None]
             return self._bearings(self._reference.distances_from(places))
         edges = edge_lengths(edges)
         onward = edges.data[:, None] + self._paths[edges.indices]
         return self._bearings(np.minimum.reduceat(onward, edges.indptr[:-1]))
 
     def _from_fitted(self, rows: NDArray[np.intp] | slice) -> NDArray[np.float64]:
-        if self._points is None:
+        if self._places is None:
             return self._paths[rows]
-        return self._reference.distances_from(self._points[rows])
+        return self._reference.distances_from(self._places[rows])
 
     def _bearings(self, distances: NDArray[np.float64]) -> Bearings:
         return Bearings(

@@ -106,9 +106,11 @@ class NeighborKernel:
         heads = np.append(self.distinct[self.graph], duplicate_of[later])
         weights = np.append(weights, np.ones(len(later)))
         directed = sparse.csr_array((weights, (tails, heads)), (self.n_rows, self.n_rows))
-        if X.shape[1] <= _MAX_FEATURES and (points := self.index.as_points(X)) is not None:
+        points = self.index.as_points(X) if X.shape[1] <= _MAX_FEATURES else None
+        if points is not None:
             self.centre = points.mean(axis=0)
-        return SimilarityGraph(directed + directed.T, typical, duplicate_of, ranks, self._points(X))
+            points -= self.centre
+        return SimilarityGraph(directed + directed.T, typical, duplicate_of, ranks, points)
 
     def relate(self, X: Any) -> NewAffinities:
         """Relate new rows to the fitted ones."""
@@ -119,11 +121,8 @@ class NeighborKernel:
             self._new_weights(X, distances, indices),
             typicality(distances[:, 0], self.radii[indices]),
             np.where(duplicate_of >= 0, self.distinct[duplicate_of], -1),
-            self._points(X),
+            None if self.centre is None else self.index.as_points(X) - self.centre,
         )
-
-    def _points(self, X: Any) -> NDArray[np.float64] | None:
-        return None if self.centre is None else self.index.as_points(X) - self.centre
 
     def _index_rows(self, X: Any) -> tuple[NDArray, NDArray, NDArray]:
         """Return distinct rows' neighbour distances, and all rows' typicality and ranks."""
