@@ -1,6 +1,6 @@
 """Figures for papers, in the manner of scikit-learn's displays."""
 
-from embedtrust.plot._checks import as_coordinates, check_fitted, one_per_row
+from embedtrust.plot._checks import as_coordinates, check_fitted, final_step, one_per_row
 from embedtrust.plot._class_probability import ClassProbabilityDisplay
 from embedtrust.plot._islands import MAX_NUMBERED_ISLANDS, IslandDisplay
 from embedtrust.plot._known_examples import MAX_CIRCLED_ROWS, encode_classes

@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
 
 from embedtrust._validation import check_same_order
-from embedtrust.plot._checks import check_fitted, check_flags, one_per_row
+from embedtrust.plot._checks import check_flags, final_step, one_per_row
 from embedtrust.plot._layout import LITERAL, PAGE_WIDTH, legend_below, make_panels, swatch, wrap
 from embedtrust.plot._maps import MAP_SHAPE, MapView
 from embedtrust.plot.palette import FLAG_COLORS, MUTED, PROBABILITY_COLORMAP, UNREACHED_COLOR
@@ -79,7 +80,7 @@ class ClassProbabilityDisplay:
     @classmethod
     def from_estimator(
         cls,
-        propagation: PriorWeightedLabelPropagation,
+        propagation: PriorWeightedLabelPropagation | Pipeline,
         embedding: ArrayLike,
         *,
         dubious: ArrayLike | None = None,
@@ -92,7 +93,7 @@ class ClassProbabilityDisplay:
 
         Parameters
         ----------
-        propagation : PriorWeightedLabelPropagation
+        propagation : PriorWeightedLabelPropagation, or a Pipeline that ends in one
             Fitted.
         embedding : array-like of shape (n_rows, n_dimensions)
             A map of the rows that it was fitted on, in the same order.
@@ -105,7 +106,7 @@ class ClassProbabilityDisplay:
         -------
         ClassProbabilityDisplay
         """
-        check_fitted(propagation, PriorWeightedLabelPropagation, "propagation")
+        propagation, _ = final_step(propagation, PriorWeightedLabelPropagation, "propagation")
         check_same_order(propagation.row_names_, embedding, "embedding")
         check_same_order(propagation.row_names_, dubious, "dubious")
         return cls(

@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
 
-from embedtrust.plot._checks import check_fitted, one_per_row
+from embedtrust.plot._checks import final_step, one_per_row
 from embedtrust.plot._layout import LITERAL, legend_below, make_panels, style_axes, swatch
 from embedtrust.plot._maps import MapView
 from embedtrust.plot._outlines import island_middles, island_outlines
@@ -81,17 +82,17 @@ class IslandDisplay:
     @classmethod
     def from_estimator(
         cls,
-        reliability: EmbeddingReliability,
+        reliability: EmbeddingReliability | Pipeline,
         *,
         new: ArrayLike | None = None,
         axes: tuple[int, int] = (0, 1),
         ax: Axes | None = None,
     ) -> Self:
-        """Draw the figure for an estimator that was fitted with ``check_islands=True``.
+        """Draw the figure for an estimator or Pipeline fitted with ``check_islands=True``.
 
         ``new`` and ``axes`` are as for the class, and ``ax`` as for :meth:`plot`.
         """
-        check_fitted(reliability, EmbeddingReliability, "reliability")
+        reliability, _ = final_step(reliability, EmbeddingReliability, "reliability")
         return cls(
             reliability.embedding_,
             reliability.islands_,

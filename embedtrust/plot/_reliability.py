@@ -10,9 +10,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
 
 from embedtrust._validation import check_same_order
-from embedtrust.plot._checks import check_fitted, check_flags, one_per_row
+from embedtrust.plot._checks import check_flags, final_step, one_per_row
 from embedtrust.plot._known_examples import mark_known_examples
 from embedtrust.plot._layout import (
     PAGE_WIDTH,
@@ -93,7 +94,7 @@ class ReliabilityDisplay:
     @classmethod
     def from_estimator(
         cls,
-        reliability: EmbeddingReliability,
+        reliability: EmbeddingReliability | Pipeline,
         *,
         labels: ArrayLike | None = None,
         new: ArrayLike | None = None,
@@ -104,7 +105,7 @@ class ReliabilityDisplay:
 
         Parameters
         ----------
-        reliability : EmbeddingReliability
+        reliability : EmbeddingReliability, or a Pipeline that ends in one
             Fitted, with or without a null.
         labels, new, axes
             As for the class. ``reliability.transform(X_new)`` gives ``new``.
@@ -115,7 +116,7 @@ class ReliabilityDisplay:
         -------
         ReliabilityDisplay
         """
-        check_fitted(reliability, EmbeddingReliability, "reliability")
+        reliability, _ = final_step(reliability, EmbeddingReliability, "reliability")
         check_same_order(reliability.row_names_, labels, "labels")
         return cls(
             reliability.embedding_,
