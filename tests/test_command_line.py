@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 
 from embedtrust import EmbeddingReliability, PriorWeightedLabelPropagation, reliability_scores
 from embedtrust.cli import main
-from embedtrust.cli._options import build_parser, parse_options
+from embedtrust.cli._options import parse_options
 from embedtrust.cli._outputs import planned_files
 from embedtrust.cli._record import write_record
 from embedtrust.datasets import make_grb_like
@@ -292,8 +292,17 @@ def test_reducers_are_listed(capsys):
 @pytest.mark.parametrize("command", ["demo", "tune"])
 def test_every_option_is_in_the_manual(capsys, command):
     with pytest.raises(SystemExit, match="0"):
-        build_parser().parse_args([command, "--help"])
+        parse_options([command, "--help-all"])
     options = set(re.findall(r"^  (--[a-z-]+)", capsys.readouterr().out, flags=re.MULTILINE))
     docs = Path(__file__).parents[1] / "docs"
     manual = (docs / "command-line.md").read_text() + (docs / "input-files.md").read_text()
     assert options - set(re.findall(r"--[a-z-]+", manual)) == {"--calibrate"}
+
+
+def test_help_is_short_and_says_where_the_rest_is(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        parse_options(["run", "--help"])
+    text = capsys.readouterr().out
+    assert 10 <= len(re.findall(r"^  --[a-z-]+", text, flags=re.MULTILINE)) <= 14
+    assert all(word in text for word in ("--label", "--priors", "--help-all", "module:Class"))
+    assert "--permute" not in text

@@ -62,6 +62,12 @@ _DIALECT: dict[str, dict[str, Any]] = {
     },
 }
 
+# What most runs need. --help shows these, and --help-all the rest too.
+_COMMON = {
+    *("--id", "--features", "--exclude", "--log", "--bad-values", "--standardise", "--label"),
+    *("--embedding", "--reducer", "--priors", "--out", "--rows", "--grid"),
+}
+
 # An option's flag, the name of its value, its help, and anything else for add_argument.
 _Option = tuple[str, str | None, str, dict[str, Any]]
 _SWITCH = {"action": "store_true"}
@@ -113,7 +119,8 @@ _INPUT: dict[str, list[_Option]] = {
 
 _METHOD: dict[str, list[_Option]] = {
     "the map and its audit": [
-        ("--reducer", "NAME", "umap (default), tsne, pacmap, pca or a plugin", {}),
+        ("--reducer", "NAME", "umap (default), tsne, pacmap, pca, a plugin, or module:Class for "
+         "any class with fit_transform", {}),
         ("--reducer-param", "NAME=VALUE", "its settings, as in n_neighbors=30,min_dist=0.3",
          {"type": values.parameters, "action": "extend", "default": []}),
         ("--pca", "K", "reduce to K principal components first, anew for each shuffle",
@@ -188,27 +195,32 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"embedtrust: error: {message} (see {self.prog} --help)\n")
 
 
-def _add(parser: argparse.ArgumentParser, groups: dict[str, list[_Option]]) -> None:
+def _add(parser: argparse.ArgumentParser, groups: dict[str, list[_Option]], brief: bool) -> None:
     for title, options in groups.items():
-        group = parser.add_argument_group(title)
+        group = parser if brief else parser.add_argument_group(title)
         for flags, metavar, text, more in options:
             named: dict[str, Any] = {"metavar": metavar} if metavar else {}
-            group.add_argument(*flags.split(), help=text, **named, **more)
+            action = group.add_argument(*flags.split(), help=text, **named, **more)
+            if brief and flags.split()[0] not in _COMMON:
+                action.help = argparse.SUPPRESS
 
 
-def _add_dialects(parser: argparse.ArgumentParser) -> None:
+def _add_dialects(parser: argparse.ArgumentParser, brief: bool) -> None:
     group = parser.add_argument_group(
         "how the table is written, where that cannot be told from the file",
-        "For the other files, start these with --labels-, --embedding- or --new-.",
+        None
+        if brief
+        else "For the other files, start these with --labels-, --embedding- or --new-.",
     )
     for name, settings in _DIALECT.items():
-        group.add_argument(f"--{name}", **settings)
-        for file in ("labels", "embedding", "new"):
-            group.add_argument(f"--{file}-{name}", **settings).help = argparse.SUPPRESS
+        for prefix in ("", "labels-", "embedding-", "new-"):
+            action = group.add_argument(f"--{prefix}{name}", **settings)
+            if brief or prefix:
+                action.help = argparse.SUPPRESS
 
 
-def build_parser() -> argparse.ArgumentParser:
-    """Return the parser of the whole command line."""
+def build_parser(brief: bool = True) -> argparse.ArgumentParser:
+    """Return the parser of the whole command line. A `brief` one's help omits the rarer options."""
     parser = _Parser(
         prog="embedtrust",
         description="Which points on a map you can believe, and what everything else is.",
@@ -227,20 +239,23 @@ def build_parser() -> argparse.ArgumentParser:
         if name == "reducers":
             continue
         command.usage = f"%(prog)s {'' if name == 'demo' else 'TABLE '}--out DIR [options]"
-        _add(command, {name: _OWN.get(name, [])})
+        command.add_argument("--help-all", action="help", help="show every option and exit")
+        if brief:
+            command.epilog = "These are the options that most runs need. --help-all shows the rest."
+        _add(command, {name: _OWN.get(name, [])}, brief)
         if name != "demo":
             text = "delimited text, .xlsx, Parquet, FITS, ECSV, VOTable, .npy or .h5ad"
             command.add_argument("table", metavar="TABLE", type=Path, help=text)
-            _add(command, _INPUT)
-        _add(command, _METHOD)
+            _add(command, _INPUT, brief)
+        _add(command, _METHOD, brief)
         if name != "demo":
-            _add_dialects(command)
+            _add_dialects(command, brief)
     return parser
 
 
 def parse_options(argv: Sequence[str]) -> argparse.Namespace:
     """Return the options, or exit with a usage error."""
-    parser = build_parser()
+    parser = build_parser(brief="--help-all" not in argv)
     options = parser.parse_args(argv)
     if options.command == "reducers":
         return options
