@@ -106,25 +106,6 @@ def test_without_a_null_the_map_is_coloured_by_score(bursts):
     assert not any("dubious" in text for text in printed(display.figure_))
 
 
-def test_few_known_examples_are_outlined_with_one_shape_a_class(audit, bursts):
-    panel = ReliabilityDisplay.from_estimator(audit, labels=bursts.target).axes_[1]
-    outlines = [marks for marks in panel.collections if not len(marks.get_facecolor())]
-    for marks, name in zip(outlines, sorted(bursts.target.dropna().unique()), strict=True):
-        np.testing.assert_array_equal(marks.get_offsets(), audit.embedding_[bursts.target == name])
-    assert len({marks.get_paths()[0].vertices.tobytes() for marks in outlines}) == 4
-
-
-def test_many_known_examples_get_one_tag_a_class_on_a_member(audit, bursts):
-    panel = ReliabilityDisplay.from_estimator(audit, labels=bursts.truth).axes_[1]
-    assert [tag.get_text() for tag in panel.texts] == ["LM", "MGF", "MS", "NSM"]
-    for tag in panel.texts:
-        assert tag.xy in points(audit.embedding_[bursts.truth == tag.get_text()])
-
-    panel = ReliabilityDisplay.from_estimator(audit, labels=bursts.truth + " burst").axes_[1]
-    assert [tag.get_text() for tag in panel.texts] == ["1", "2", "3", "4"]
-    assert panel.get_legend().get_texts()[-1].get_text() == "NSM burst"
-
-
 def test_one_dimension_is_drawn_across():
     embedding, scores = cloud(n_dimensions=1)
     panel = ReliabilityDisplay(embedding, scores).plot().axes_[1]
@@ -212,7 +193,8 @@ def test_panels_and_legends_fit_the_figure_without_overlap(n_classes):
         ReliabilityDisplay(embedding, scores, labels=labels, **null).plot(),
     ):
         display.figure_.draw_without_rendering()
-        boxes = [part.get_tightbbox() for part in (*display.axes_, *display.figure_.legends)]
+        panels = [*display.axes_, *getattr(display, "overview_axes_", [])]
+        boxes = [part.get_tightbbox() for part in (*panels, *display.figure_.legends)]
         assert all(box.count_overlaps(boxes) == 1 for box in boxes)
         assert all(display.figure_.bbox.padded(1).count_contains(b.corners()) == 4 for b in boxes)
         assert min(ax.bbox.height for ax in display.axes_) > 0.8 * display.figure_.dpi
@@ -236,7 +218,7 @@ def test_awkward_names_stay_text_in_every_display():
     search = search_table([{"reducer__metric": name} for name in AWKWARD], [0.1, 0.2, 0.3, 0.4])
     labelled = ReliabilityDisplay(embedding, scores, labels=AWKWARD + [None] * 56)
     classes = ClassProbabilityDisplay(embedding, np.full((60, 4), 0.25), AWKWARD)
-    assert set(AWKWARD) <= set(printed(labelled.plot().figure_))
+    assert {f"{name} (1 known)" for name in AWKWARD} <= set(printed(labelled.plot().figure_))
     assert set(AWKWARD) <= set(printed(classes.plot().figure_))
     assert {f"metric={name}" for name in AWKWARD} <= set(
         printed(TuningDisplay(search).plot().figure_)

@@ -2,19 +2,31 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import FigureBase
+from matplotlib.figure import Figure, FigureBase
+from matplotlib.font_manager import findfont, fontManager, get_font
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
 # Inches: two columns of a journal, so that the type needs no scaling on the page.
 PAGE_WIDTH = 7.2
 
 # Matplotlib would otherwise read a label such as "$5-$10" as mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def new_figure(size: tuple[float, float]) -> Figure:
+    """Return an empty figure of ``size`` inches."""
+    # Imported here because the report, which brings its own Axes, needs no GUI backend.
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=size, dpi=200, layout="constrained")
 
 
 def make_panels(
@@ -27,11 +39,9 @@ def make_panels(
     """Return ``count`` panels: in a new figure, inside one Axes, or the ones given."""
     rows = -(-count // columns)
     if ax is None:
-        # Imported here because the report, which brings its own Axes, needs no GUI backend.
-        import matplotlib.pyplot as plt
-
-        figure = plt.figure(figsize=size, dpi=200, layout="constrained")
-        return [figure.add_subplot(rows, columns, cell + 1) for cell in range(count)]
+        figure = new_figure(size)
+        cells = figure.add_gridspec(rows, columns)
+        return [figure.add_subplot(cells[cell]) for cell in range(count)]
 
     given = list(np.ravel(np.asarray(ax, dtype=object)))
     if not all(isinstance(panel, Axes) for panel in given):
@@ -46,12 +56,56 @@ def make_panels(
     return [given[0].figure.add_subplot(grid[cell]) for cell in range(count)]
 
 
+def stack_maps(panels: list[Axes], across: int, width: float, height: float) -> None:
+    """Set panels of a size in inches in rows, and fit the figure's height to all they carry.
+
+    Constrained layout does not settle when long legends hang from panels of a fixed shape.
+    """
+    figure = cast("Figure", panels[0].figure)
+    figure.set_layout_engine("none")
+    gap = 0.1
+    level = gap + sum(legend.get_window_extent().height for legend in figure.legends) / figure.dpi
+    bottoms: list[float] = []
+    for start in reversed(range(0, len(panels), across)):
+        row = [(ax.get_tightbbox() or ax.bbox, ax.bbox) for ax in panels[start : start + across]]
+        # Text is a little taller at a low resolution.
+        level += gap + 1.06 * max(inner.y0 - outer.y0 for outer, inner in row) / figure.dpi
+        bottoms.insert(0, level)
+        level += height + max(outer.y1 - inner.y1 for outer, inner in row) / figure.dpi
+    figure.set_figheight(level + gap)
+    for cell, ax in enumerate(panels):
+        left = 0.25 + cell % across * (figure.get_figwidth() - 0.1) / across
+        inches = Bbox.from_bounds(left, bottoms[cell // across], width, height)
+        ax.set_position(inches.transformed(figure.dpi_scale_trans - figure.transFigure))
+
+
 def style_axes(ax: Axes, xlabel: str, ylabel: str) -> None:
     """Label the axes and drop the top and right of the frame."""
     ax.set_xlabel(xlabel, fontsize="small", **LITERAL)
     ax.set_ylabel(ylabel, fontsize="small", **LITERAL)
     ax.tick_params(labelsize="small")
     ax.spines[["top", "right"]].set_visible(False)
+
+
+def as_typed(text: Text) -> None:
+    """Show a user's text as it is, with other installed fonts for any script that its own lacks."""
+    text.set(**LITERAL)
+    own = get_font(findfont(text.get_fontproperties()))
+    lacking = [
+        char for char in text.get_text() if char != "\n" and not own.get_char_index(ord(char))
+    ]
+    others = dict.fromkeys(filter(None, map(_font_with, lacking)))
+    text.set_fontfamily([*text.get_fontfamily(), *others])
+
+
+@cache
+def _font_with(char: str) -> str | None:
+    for font in sorted(fontManager.ttflist, key=lambda font: ("Sans" not in font.name, font.name)):
+        # Matplotlib's last resort has every character, but only as a box.
+        plain = font.style == "normal" and font.weight == 400 and "Last Resort" not in font.name
+        if plain and get_font(font.fname).get_char_index(ord(char)):
+            return font.name
+    return None
 
 
 def wrap(text: object, width: int) -> str:
@@ -70,7 +124,7 @@ def legend_below(
     """Put a legend under a panel or a whole figure, where it hides no data."""
     place: dict[str, Any] = {"loc": "outside lower center"}
     if isinstance(owner, Axes):
-        clear_of_labels = 4.4 if len(owner.get_xticks()) else 2.2
+        clear_of_labels = 4.4 if len(owner.get_xticks()) else 2.2 if owner.get_xlabel() else 0.6
         place = {
             "loc": "upper center",
             "bbox_to_anchor": (0.5, 0),
@@ -88,7 +142,21 @@ def legend_below(
         **place,
     )
     for text in legend.get_texts():
-        text.set(**LITERAL)
+        as_typed(text)
+
+
+def legend_across(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
+    """Lengthen a figure by a legend along its foot."""
+    if entries:
+        columns = legend_columns(entries, figure.get_figwidth())
+        legend_below(figure, entries, columns=columns)
+        figure.set_figheight(figure.get_figheight() + legend_height(entries, columns))
+
+
+def legend_columns(entries: Sequence[tuple[Artist, str]], width: float) -> int:
+    """Return the number of columns with which a legend fits into ``width`` inches."""
+    longest = max((len(line) for _, label in entries for line in label.split("\n")), default=0)
+    return max(1, min(len(entries), int(width / (0.38 + 0.058 * longest))))
 
 
 def legend_height(entries: Sequence[tuple[Artist, str]], columns: int) -> float:

@@ -10,8 +10,8 @@ from matplotlib.cm import ScalarMappable
 from numpy.typing import ArrayLike
 
 from embedtrust.plot._checks import as_coordinates
-from embedtrust.plot._layout import swatch
-from embedtrust.plot.palette import FLAG_COLORS, INK
+from embedtrust.plot._layout import as_typed, swatch
+from embedtrust.plot.palette import FLAG_COLORS, INK, MUTED
 
 # Past this many rows the points become one image inside a PDF or SVG; text stays vector.
 MAX_VECTOR_ROWS = 5_000
@@ -68,14 +68,32 @@ class MapView:
         style = {"s": self.marker_area(ax), "linewidths": 0, **style}
         ax.scatter(*self.points[rows].T, rasterized=len(self.points) > MAX_VECTOR_ROWS, **style)
 
-    def frame(self, ax: Axes) -> None:
-        """Show every row, on one scale for both axes."""
-        everything = np.vstack([self.points, self.new])
+    def in_turns(self, chosen: np.ndarray) -> list[np.ndarray]:
+        """Deal rows into layers. On a crowded map, one colour drawn last would seem commonest."""
+        rows = np.flatnonzero(chosen)
+        turns = min(1 + len(rows) // 400, 20)
+        return [rows[turn::turns] for turn in range(turns)]
+
+    def frame(self, ax: Axes, room: np.ndarray | None = None) -> None:
+        """Show every row, and any further points of ``room``, on one scale for both axes."""
+        everything = np.vstack([self.points, self.new, *([] if room is None else [room])])
         low, high = np.nanmin(everything, axis=0), np.nanmax(everything, axis=0)
         box = np.array([1, MAP_SHAPE])
         half = 0.55 * box * (np.max((high - low) / box) or 1)
         xlim, ylim = np.transpose([(low + high) / 2 - half, (low + high) / 2 + half])
         ax.set(xlim=xlim, ylim=ylim, aspect="equal", anchor="N")
+
+    def frame_with_title(self, ax: Axes, title: str, room: np.ndarray | None = None) -> None:
+        """Frame one of several panels of the same map, which need no ticks."""
+        self.frame(ax, room)
+        as_typed(ax.set_title(title, fontsize="small"))
+        ax.set(xticks=[], yticks=[])
+        ax.spines[:].set(color=MUTED, linewidth=0.5)
+
+    def label_axes(self, ax: Axes) -> None:
+        """Name the dimensions, on one of several panels."""
+        ax.set_xlabel(self.axis_labels[0], fontsize="x-small")
+        ax.set_ylabel(self.axis_labels[1], fontsize="x-small")
 
     def shade(self, ax: Axes, rows: np.ndarray, values: np.ndarray, scale: ScalarMappable) -> None:
         """Colour rows by value; ``rows`` lists them by rising or falling value, last on top."""
@@ -93,7 +111,8 @@ class MapView:
         area = float(np.clip(250 * area / max(rows.sum(), 1), 1.6 * area, 4 * area + 14))
         # The white edge keeps a cross apart from dark points when its red cannot be seen.
         edge = {"edgecolors": "white", "linewidths": 0.3 if area > 6 else 0}
-        self.scatter(ax, rows, s=area, marker="X", facecolors=FLAG_COLORS["dubious"], **edge)
+        color = FLAG_COLORS["dubious"]
+        self.scatter(ax, rows, s=area, marker="X", facecolors=color, zorder=2, **edge)
 
     def star_new_rows(self, ax: Axes, fill: str | np.ndarray) -> None:
         """Draw the new rows as stars, in one colour or one each."""

@@ -20,12 +20,13 @@ def island_outlines(points: np.ndarray, islands: np.ndarray) -> list[list[np.nda
 
 
 def island_middles(points: np.ndarray, islands: np.ndarray) -> list[int]:
-    """Return the row nearest to each island's median, which is on the island whatever its shape."""
-    members = (np.flatnonzero(islands == island) for island in range(islands.max() + 1))
-    return [
-        int(rows[np.abs(points[rows] - np.median(points[rows], axis=0)).sum(axis=1).argmin()])
-        for rows in members
-    ]
+    """Return the middle row of each island."""
+    return [middle_row(points, np.flatnonzero(islands == k)) for k in range(islands.max() + 1)]
+
+
+def middle_row(points: np.ndarray, rows: np.ndarray) -> int:
+    """Return the one of ``rows`` nearest to their median, which may itself lie in a gap."""
+    return int(rows[np.abs(points[rows] - np.median(points[rows], axis=0)).sum(axis=1).argmin()])
 
 
 def _outline(points: np.ndarray) -> list[np.ndarray]:

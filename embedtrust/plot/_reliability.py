@@ -9,14 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.gridspec import GridSpec
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
-from embedtrust._validation import check_same_order
 from embedtrust.plot._checks import check_flags, final_step, one_per_row
-from embedtrust.plot._known_examples import mark_known_examples
+from embedtrust.plot._coloring import add_colorbar
+from embedtrust.plot._known_examples import Ids, KnownExamples, resolve_ids
 from embedtrust.plot._layout import (
     PAGE_WIDTH,
+    legend_across,
     legend_below,
     legend_height,
     make_panels,
@@ -55,8 +57,12 @@ class ReliabilityDisplay:
     flags : array-like of shape (n_rows,), optional
         ``"trustworthy"``, ``"intermediate"`` or ``"dubious"`` for each row.
     labels : array-like of shape (n_rows,), optional
-        Known classes, with unlabelled rows marked as for the propagation. Up to 100 labelled
-        rows are outlined, one shape a class; with more, each class is tagged at its middle.
+        Known classes, with unlabelled rows marked as for the propagation. Labelled rows are
+        marked in their class's colour and shape. Past 100, which would hide the map, only the
+        middle of each class is.
+    ids : array-like of shape (n_rows,) or False, optional
+        Names, written beside up to 50 labelled rows. A missing entry names nothing, and False
+        names no row. By default, the index of the fitted DataFrame, or else of ``labels``.
     new : array-like of shape (n_new, n_dimensions), optional
         The coordinates of new rows, drawn as stars.
     axes : (int, int), default=(0, 1)
@@ -79,6 +85,7 @@ class ReliabilityDisplay:
         thresholds: tuple[float, float] | None = None,
         flags: ArrayLike | None = None,
         labels: ArrayLike | None = None,
+        ids: Ids = None,
         new: ArrayLike | None = None,
         axes: tuple[int, int] = (0, 1),
     ) -> None:
@@ -88,6 +95,7 @@ class ReliabilityDisplay:
         self.thresholds = thresholds
         self.flags = flags
         self.labels = labels
+        self.ids = ids
         self.new = new
         self.axes = axes
 
@@ -97,6 +105,7 @@ class ReliabilityDisplay:
         reliability: EmbeddingReliability | Pipeline,
         *,
         labels: ArrayLike | None = None,
+        ids: Ids = None,
         new: ArrayLike | None = None,
         axes: tuple[int, int] = (0, 1),
         ax: Axes | Sequence[Axes] | None = None,
@@ -107,7 +116,7 @@ class ReliabilityDisplay:
         ----------
         reliability : EmbeddingReliability, or a Pipeline that ends in one
             Fitted, with or without a null.
-        labels, new, axes
+        labels, ids, new, axes
             As for the class. ``reliability.transform(X_new)`` gives ``new``.
         ax : Axes or pair of Axes, optional
             As for :meth:`plot`.
@@ -117,7 +126,6 @@ class ReliabilityDisplay:
         ReliabilityDisplay
         """
         reliability, _ = final_step(reliability, EmbeddingReliability, "reliability")
-        check_same_order(reliability.row_names_, labels, "labels")
         return cls(
             reliability.embedding_,
             reliability.scores_,
@@ -125,6 +133,7 @@ class ReliabilityDisplay:
             thresholds=getattr(reliability, "thresholds_", None),
             flags=getattr(reliability, "flags_", None),
             labels=labels,
+            ids=resolve_ids(reliability.row_names_, labels, ids),
             new=new,
             axes=axes,
         ).plot(ax=ax)
@@ -146,9 +155,13 @@ class ReliabilityDisplay:
         n_rows = len(view.points)
         scores = one_per_row(self.scores, n_rows, "scores", float)
         flags = None if self.flags is None else check_flags(self.flags, n_rows, "flags")
-        labels = None if self.labels is None else one_per_row(self.labels, n_rows, "labels", object)
+        known = KnownExamples(view, self.labels, self.ids)
 
         histogram, panel = make_panels(ax, 2, columns=2, size=(PAGE_WIDTH, 3.6))
+        # Names need room, which a histogram can spare.
+        widening = 1.25 if ax is None and known.has_names else 1
+        if ax is None:
+            cast("GridSpec", panel.get_gridspec()).set_width_ratios([2 - widening, widening])
         draw_histogram(histogram, scores, self.null_scores, self.thresholds, flags=flags)
         entries = (
             _draw_scores(panel, view, scores) if flags is None else _draw_flags(panel, view, flags)
@@ -156,26 +169,27 @@ class ReliabilityDisplay:
         if len(view.new):
             view.star_new_rows(panel, INK)
         entries += view.legend_entries(star=INK)
-        classes = [] if labels is None else mark_known_examples(panel, view.points, labels)
-        view.frame(panel)
+        known.mark(panel)
+        view.frame(panel, known.room())
         style_axes(panel, *view.axis_labels)
+        histogram.locator_params("x", steps=[1, 2, 5, 10])
         panel.locator_params(nbins=5, steps=[1, 2, 5, 10])
 
         self.axes_ = np.array([histogram, panel])
         self.figure_ = cast("Figure", panel.get_figure(root=True))
-        # A long list of classes runs across the figure, instead of flattening the panels.
-        across = classes if ax is None and len(classes) > 4 else []
-        beneath = entries if across or not classes else side_by_side(entries, classes)
-        if across:
-            legend_below(self.figure_, across, columns=4)
-        if beneath:
-            legend_below(panel, beneath, columns=2)
+        # In a figure of our own the classes run along the foot, instead of flattening the panels.
+        if ax is not None and (classes := known.legend_entries()):
+            entries = side_by_side(entries, classes)
+        if entries:
+            legend_below(panel, entries, columns=2)
         if ax is None:
-            histogram.set(box_aspect=MAP_SHAPE, anchor="N")
+            histogram.set(box_aspect=MAP_SHAPE * widening / (2 - widening), anchor="N")
             # The histogram's legend has two lines, and a third for any broken rows.
-            least = 0.3 if len(histogram.patches) < 3 else 0.5
-            legends = max(legend_height(beneath, 2), least) + legend_height(across, 4)
-            self.figure_.set_figheight((3.0 if flags is None else 3.25) + legends)
+            legends = max(legend_height(entries, 2), 0.3 if len(histogram.patches) < 3 else 0.5)
+            self.figure_.set_figheight(
+                (3.0 if flags is None else 3.25) + 2.2 * (widening - 1) + legends
+            )
+            legend_across(self.figure_, known.legend_entries())
         return self
 
 
@@ -220,13 +234,10 @@ def draw_histogram(
 
 
 def _draw_flags(ax: Axes, view: MapView, flags: np.ndarray) -> list[tuple[Artist, str]]:
-    rows = {flag: np.flatnonzero((flags == flag) & view.placed) for flag in FLAG_COLORS}
-    # On a crowded map whichever flag came last would seem the commoner, so the two take turns.
-    turns = min(1 + len(flags) // 2_000, 20)
-    for turn in range(turns):
+    for rows in view.in_turns(view.placed):
         for flag, shrink in [("trustworthy", 1), ("intermediate", np.pi / 4)]:
             style = {"color": FLAG_COLORS[flag], "marker": FLAG_MARKERS[flag]}
-            view.scatter(ax, rows[flag][turn::turns], s=shrink * view.marker_area(ax), **style)
+            view.scatter(ax, rows[flags[rows] == flag], s=shrink * view.marker_area(ax), **style)
     view.cross(ax, (flags == "dubious") & view.placed)
     return [
         (swatch(FLAG_MARKERS[flag], color), f"{flag} ({np.sum(flags == flag):,})")
@@ -238,9 +249,7 @@ def _draw_scores(ax: Axes, view: MapView, scores: np.ndarray) -> list[tuple[Arti
     scale = ScalarMappable(Normalize(*score_limits(scores[view.placed])), SCORE_COLORMAP)
     worst_last = np.argsort(-scores, kind="stable")
     view.shade(ax, worst_last[view.placed[worst_last]], scores, scale)
-    bar = ax.figure.colorbar(scale, cax=ax.inset_axes((1.02, 0, 0.035, 1)))
-    bar.set_label("Reliability score", fontsize="small")
-    bar.ax.tick_params(labelsize="small")
+    add_colorbar(ax, scale).set_label("Reliability score", fontsize="small")
     return []
 
 
