@@ -72,6 +72,10 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
                 f"{', '.join(self.metrics)}. Give the reducer a metric of its own, or use another."
             )
 
+    def settings_for(self, n_rows: int) -> dict[str, Any]:
+        """The settings that take effect on so many rows, for the library and a methods section."""
+        return self.get_params(deep=False)
+
     def is_compiled(self) -> bool:
         """Whether several processes can start fitting at once without each compiling."""
         return _first_fit_marker(type(self)).exists()

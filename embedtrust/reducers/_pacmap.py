@@ -89,16 +89,18 @@ class PaCMAP(Reducer):
         if self.n_neighbors is not None:  # None is PaCMAP's own rule, which grows with the rows
             check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
 
+    def settings_for(self, n_rows: int) -> dict[str, Any]:
+        # With more pairs a row than there are rows, PaCMAP would lower this with a logged warning.
+        room = int((n_rows - 2) / (1 + self.MN_ratio + self.FP_ratio))
+        lowered = {"n_neighbors": max(1, room)} if (self.n_neighbors or 10) > room else {}
+        return self.get_params() | lowered
+
     def embed(self, X: Matrix, metric: str, seed: int) -> np.ndarray:
         import pacmap
 
-        settings = self.get_params()
+        settings = self.settings_for(len(X))
         del settings["metric"]
         settings["distance"] = metric
-        # With more pairs a row than there are rows, PaCMAP would lower this with a logged warning.
-        room = int((len(X) - 2) / (1 + self.MN_ratio + self.FP_ratio))
-        if (self.n_neighbors or 10) > room:
-            settings["n_neighbors"] = max(1, room)
         # A seeded fit puts faiss on one thread itself, and never sets it back.
         with one_openmp_thread(), global_seed_kept():
             return rebuilt(pacmap.PaCMAP, settings, seed).fit_transform(X, save_pairs=False)

@@ -9,6 +9,8 @@ from typing import Any
 import cloudpickle
 from sklearn.base import clone
 
+from embedtrust.reducers._unpackaged import import_factory
+
 GROUP = "embedtrust.reducers"
 _BUILT_IN = [
     EntryPoint(name.lower(), f"embedtrust.reducers._{name.lower()}:{name}", GROUP)
@@ -64,23 +66,51 @@ def register_reducer(name: str, factory: Any, *, overwrite: bool = False) -> Non
 def make_reducer(name: str, **params: Any) -> Any:
     """A new reducer of that name, with ``params`` set.
 
+    The name is one of `available_reducers`, or ``"module:Class"`` for any class with
+    ``fit_transform``. The module is sought on ``sys.path``, and then in the current directory.
+
     Examples
     --------
     >>> from embedtrust.reducers import make_reducer
     >>> make_reducer("t-SNE", perplexity=50)
     TSNE(perplexity=50)
+    >>> make_reducer("sklearn.manifold:Isomap", n_neighbors=20)
+    Isomap(n_neighbors=20)
     """
-    reducer = find_reducer(name, {})
-    return reducer.set_params(**params) if params else reducer
+    return find_reducer(name, {}, params)
 
 
-def find_reducer(name: str, sent: dict[str, bytes]) -> Any:
+def find_reducer(name: str, sent: dict[str, bytes], params: dict[str, Any]) -> Any:
     """A new reducer of that name. ``sent`` is the `registered_reducers` of another process."""
     if not isinstance(name, str):
         raise TypeError(f"A reducer's name must be text; got {name!r}.")
     if _key(name) in _registered:
-        return _build(_registered[_key(name)][1])
-    return _build(cloudpickle.loads(sent[_key(name)])) if _key(name) in sent else _load(name)
+        reducer = _build(_registered[_key(name)][1])
+    elif _key(name) in sent:
+        reducer = _build(cloudpickle.loads(sent[_key(name)]))
+    elif ":" in name:
+        return _build_unpackaged(name, params)
+    else:
+        reducer = _load(name)
+    return reducer.set_params(**params) if params else reducer
+
+
+def _build_unpackaged(name: str, params: dict[str, Any]) -> Any:
+    factory = import_factory(name)
+    try:
+        # A class of the user's own may need its settings at once, and may have no set_params.
+        reducer = factory(**params) if isinstance(factory, type) else _build(factory)
+    except TypeError as error:
+        raise TypeError(f"Cannot make a reducer of {name!r}: {error}") from error
+    if params and not isinstance(factory, type):
+        reducer.set_params(**params)
+    # Left to themselves, KernelPCA and its like keep every dimension, which is no map.
+    is_open = getattr(reducer, "n_components", 2) in (None, "auto") and "n_components" not in params
+    return (
+        reducer.set_params(n_components=2)
+        if is_open and hasattr(reducer, "set_params")
+        else reducer
+    )
 
 
 def _build(factory: Callable[[], Any]) -> Any:
@@ -96,7 +126,8 @@ def _load(name: str) -> Any:
     entries = [entry for entry in _installed() if _key(entry.name) == _key(name)]
     if not entries:
         raise ValueError(
-            f"Unknown reducer {name!r}; choose from {', '.join(available_reducers())}."
+            f"Unknown reducer {name!r}; choose from {', '.join(available_reducers())}, "
+            "or name a class as module:Class."
         )
     if len(entries) > 1:
         raise ValueError(

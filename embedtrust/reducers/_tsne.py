@@ -67,6 +67,10 @@ class TSNE(Reducer):
             if getattr(self, name) != value:
                 raise ValueError(f"backend=sklearn cannot change {name}; opentsne can.")
 
+    def settings_for(self, n_rows: int) -> dict[str, Any]:
+        most = n_rows - 1 if self.backend == "sklearn" else (n_rows - 1) / 3
+        return self.get_params() | {"perplexity": min(self.perplexity, most)}
+
     def embed(self, X: Matrix, metric: str, seed: int) -> np.ndarray:
         run = self._run_sklearn if self.backend == "sklearn" else self._run_opentsne
         return run(X, metric, seed)
@@ -81,7 +85,7 @@ class TSNE(Reducer):
             start *= 1e-4 / start[:, 0].std()
         return manifold.TSNE(
             self.n_components,
-            perplexity=min(self.perplexity, X.shape[0] - 1),
+            perplexity=self.settings_for(X.shape[0])["perplexity"],
             early_exaggeration=12 if self.early_exaggeration == "auto" else self.early_exaggeration,
             learning_rate=self.learning_rate,
             max_iter=self.early_exaggeration_iter + self.n_iter,
@@ -95,7 +99,7 @@ class TSNE(Reducer):
         import openTSNE
         from openTSNE.nearest_neighbors import PrecomputedNeighbors
 
-        perplexity = min(self.perplexity, (X.shape[0] - 1) / 3)
+        perplexity = self.settings_for(X.shape[0])["perplexity"]
         distances, indices = neighbor_graph(X, int(3 * perplexity), metric, seed)
         affinities = openTSNE.affinity.PerplexityBasedNN(
             perplexity=perplexity, knn_index=PrecomputedNeighbors(indices, distances)

@@ -77,17 +77,22 @@ class UMAP(Reducer):
         check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=2)
         check_scalar(self.min_dist, "min_dist", (Integral, float), min_val=0, max_val=self.spread)
 
+    def settings_for(self, n_rows: int) -> dict[str, Any]:
+        settings = self.get_params() | {"n_neighbors": min(self.n_neighbors, n_rows - 1)}
+        unused = ("a", "b") if self.a is None or self.b is None else ("min_dist", "spread")
+        return {name: value for name, value in settings.items() if name not in unused}
+
     def embed(self, X: Matrix, metric: str, seed: int) -> np.ndarray:
         import umap
 
         n_rows = X.shape[0]
-        k = min(self.n_neighbors, n_rows - 1)
-        distances, indices = neighbor_graph(X, k - 1, metric, seed)
+        settings = self.settings_for(n_rows)
+        settings.update(metric=metric, random_state=seed)
+        distances, indices = neighbor_graph(X, settings["n_neighbors"] - 1, metric, seed)
         own_first = (
             np.column_stack([np.arange(n_rows), indices]).astype(np.int32),
             np.column_stack([np.zeros(n_rows), distances]).astype(np.float32),
         )
-        settings = {**self.get_params(), "n_neighbors": k, "metric": metric, "random_state": seed}
         # UMAP would cut every edge longer than the metric's maximum, but ours are rescaled.
         model = umap.UMAP(
             **settings, precomputed_knn=own_first, disconnection_distance=np.inf, n_jobs=1

@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
 
 import numba
@@ -24,12 +25,13 @@ from embedtrust.reducers._registry import find_reducer
 
 # Two fits at once in one process would share PaCMAP's seed, and abort numba's default thread pool.
 _ONE_FIT_AT_A_TIME = threading.RLock()
+SEED_NAMES = ("random_state", "seed", "random_seed")
 
 
 def resolve(reducer: Any, sent: dict[str, bytes] | None = None) -> Any:
     """The estimator that the ``reducer`` parameter stands for."""
     if reducer is None or isinstance(reducer, str):
-        return find_reducer("umap" if reducer is None else reducer, sent or {})
+        return find_reducer("umap" if reducer is None else reducer, sent or {}, {})
     if "openTSNE" in sys.modules and type(reducer) is sys.modules["openTSNE"].TSNE:
         from openTSNE.sklearn import TSNE  # the same settings, and a fit_transform
 
@@ -98,10 +100,15 @@ def seeded(estimator: Any, seed: int) -> Any:
         return rebuilt(type(estimator), estimator.get_params(), seed)
     estimator = clone(estimator, safe=False)
     rng = np.random.default_rng(seed)
+    if not hasattr(estimator, "get_params"):
+        for name in SEED_NAMES:
+            # A generator that its constructor made is left alone: a number could not replace it.
+            if isinstance(getattr(estimator, "__dict__", {}).get(name, ""), Integral | None):
+                setattr(estimator, name, int(rng.integers(2**31 - 1)))
     changes: dict[str, Any] = {}
     for name, value in sorted(_settings(estimator).items()):
         last = name.rpartition("__")[2]
-        if last in ("random_state", "seed", "random_seed"):
+        if last in SEED_NAMES:
             changes[name] = int(rng.integers(2**31 - 1))
         elif last == "n_jobs" and value is not None:
             changes[name] = 1
