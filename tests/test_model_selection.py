@@ -92,20 +92,20 @@ def test_a_grid_across_reducers_with_the_flag_scorers(blobs):
     assert results["mean_test_trustworthy"][0] == noisy.trustworthy_share
 
 
-def test_tune_fits_each_candidate_once_and_gives_the_winner_its_null(blobs, tmp_path):
-    estimator = audit(Projection(), random_state=None)
+def test_tune_fits_clear_losers_once_and_gives_the_winner_its_null(blobs, tmp_path):
+    estimator = audit(Projection(), random_state=np.random.default_rng(0))
     folders = [tmp_path / name for name in "abc"]
     grid = []
-    for folder, noise in zip(folders, [5, 0.1, 2], strict=True):
+    for folder, noise in zip(folders, [8, 0.1, 4], strict=True):
         folder.mkdir()
         grid.append({"reducer__folder": [folder], "reducer__noise": [noise]})
     result = tune(estimator, blobs, grid, embedding=blobs[:, :2])
-    assert [len(list(folder.iterdir())) for folder in folders] == [1, 3, 1]
+    assert [len(list(folder.iterdir())) for folder in folders] == [1, 3 + 2, 1]  # seeds, shuffles
     table, best = result.cv_results_, result.best_estimator_
     assert table["rank"].tolist() == [3, 1, 2, pd.NA]
     assert table.baseline.tolist() == [False, False, False, True]
-    assert result.best_score_ == table.mean_score[1] == best.scores_.mean()
-    assert table.mean_local_score[1] == best.local_scores_.mean()
+    assert table.n_seeds.tolist() == [1, 3, 1, 1]
+    assert result.best_score_ == table.mean_score[1] == pytest.approx(best.scores_.mean(), abs=0.01)
     assert table.mean_score[3] == audit().fit(blobs, embedding=blobs[:, :2]).scores_.mean()
     assert best.n_permutations_ == 2
     assert estimator.reducer.folder is None
@@ -114,7 +114,7 @@ def test_tune_fits_each_candidate_once_and_gives_the_winner_its_null(blobs, tmp_
 def test_tune_takes_a_pipeline_and_a_default_grid(blobs):
     result = tune(make_pipeline(StandardScaler(), audit()), blobs)
     assert list(result.best_params_) == ["embeddingreliability__reducer__whiten"]
-    assert result.best_estimator_.score(blobs) == result.best_score_
+    assert result.best_estimator_.score(blobs) == pytest.approx(result.best_score_, abs=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 """Tuning, splitting and held-out evaluation."""
 
 from embedtrust.model_selection._held_out import HeldOutResult, leave_one_out
+from embedtrust.model_selection._methods import describe_methods
 from embedtrust.model_selection._scorers import dubious_scorer, log_loss_scorer, trustworthy_scorer
 from embedtrust.model_selection._sensitivity import SensitivityResult, prior_sensitivity
 from embedtrust.model_selection._splits import LabeledKFold, WholeData
-from embedtrust.model_selection._tuning import TuningResult, tune
+from embedtrust.model_selection._tuning import tune
+from embedtrust.model_selection._tuning_result import TuningResult, candidate_names, setting_name
 
 __all__ = [
     "HeldOutResult",
@@ -12,6 +14,7 @@ __all__ = [
     "SensitivityResult",
     "TuningResult",
     "WholeData",
+    "describe_methods",
     "dubious_scorer",
     "leave_one_out",
     "log_loss_scorer",

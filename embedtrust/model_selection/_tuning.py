@@ -1,6 +1,6 @@
 """Choose a reducer's settings by the mean score, and give only the winner a null."""
 
-from dataclasses import dataclass
+from numbers import Integral, Real
 from time import perf_counter
 from typing import Any
 
@@ -10,49 +10,56 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
+from embedtrust._neighbors import NeighborIndex
 from embedtrust._validation import check_same_order, draw_seed, row_names
+from embedtrust.model_selection._contest import Contest, Trial
+from embedtrust.model_selection._tuning_result import (
+    MIN_RECALL_RATIO,
+    TuningResult,
+    beats_existing,
+    candidate_name,
+)
 from embedtrust.reducers.fitting import is_compiled, seeded
 from embedtrust.reliability import EmbeddingReliability, Task, Workers, check_audit
 
 _NOT_COMPARABLE = "Scores compare only at the same input, preprocessor, metric and neighbourhood"
+_COLUMNS = [
+    *("mean_score", "mean_local_score", "rank", "fit_time", "baseline"),
+    *("score_error", "neighbor_recall", "tied_with_best", "ruled_out", "n_seeds"),
+]
+_AGAINST_EXISTING = {
+    None: "",
+    True: ", and better than the existing map",
+    False: ", but no better than the existing map",
+}
 
 
-@dataclass(frozen=True)
-class TuningResult:
-    """What `tune` found.
+def tune(
+    estimator: Any,
+    X: Any,
+    param_grid: Any = None,
+    *,
+    embedding: Any = None,
+    min_recall_ratio: float = MIN_RECALL_RATIO,
+) -> TuningResult:
+    """Try reducer settings, repeat the close contenders over seeds, and audit the best.
 
-    Attributes
-    ----------
-    best_estimator_ : estimator
-        The winner, fitted with its null.
-    best_params_ : dict
-    best_score_ : float
-        The winner's mean score. Ties go to the first candidate.
-    cv_results_ : DataFrame
-        One row a candidate: ``params``, a ``param_<name>`` column for each setting, ``mean_score``,
-        ``mean_local_score``, ``rank``, ``fit_time`` and ``baseline``. The last is True on a final
-        row for the existing map, which has no rank and cannot win.
-    """
-
-    best_estimator_: Any
-    best_params_: dict[str, Any]
-    best_score_: float
-    cv_results_: pd.DataFrame
-
-
-def tune(estimator: Any, X: Any, param_grid: Any = None, *, embedding: Any = None) -> TuningResult:
-    """Try reducer settings with one fit each, then audit the one with the best mean score.
+    The best has the highest mean score of those that keep enough of each row's neighbours.
 
     Parameters
     ----------
     estimator : EmbeddingReliability, or a Pipeline that ends in one
-        Its ``n_jobs`` runs candidates side by side. It is not changed.
+        Its ``n_jobs`` runs candidates side by side, and changes no result. It is not changed.
     X : array-like or CSR matrix of shape (n_samples, n_features)
     param_grid : dict or list of dicts, optional
         As for ``GridSearchCV``, but only ``reducer`` and ``reducer__*`` may vary. The default is
         the reducer's own grid.
     embedding : array-like of shape (n_samples, n_components), optional
-        An existing map, scored as a baseline.
+        An existing map, scored as a baseline. The result says whether it was beaten.
+    min_recall_ratio : float, default=0.75
+        Rule out a candidate whose neighbour recall is under this share of the highest. The recall
+        is the share of a row's ``local_neighborhood`` nearest rows that are among as many nearest
+        on the map. 0 ranks by the mean score alone.
 
     Examples
     --------
@@ -66,11 +73,13 @@ def tune(estimator: Any, X: Any, param_grid: Any = None, *, embedding: Any = Non
     audit = estimator[-1] if in_pipeline else estimator
     if not isinstance(audit, EmbeddingReliability):
         raise TypeError(f"tune needs an EmbeddingReliability; got {audit!r}.")
+    if not (isinstance(min_recall_ratio, Real) and 0 <= min_recall_ratio <= 1):
+        raise ValueError(f"min_recall_ratio must be from 0 to 1; got {min_recall_ratio!r}.")
     prefix = f"{estimator.steps[-1][0]}__" if in_pipeline else ""
     grid = list(ParameterGrid(_default_grid(audit, prefix) if param_grid is None else param_grid))
-    # One whole-number seed for all, so that the winner's final map is the one that won.
+    # One whole-number seed for all, so that the winner's final map is one that was scored.
     seed = audit.random_state
-    seed = seed if isinstance(seed, int) else draw_seed(clone(seed, safe=False))
+    seed = int(seed) if isinstance(seed, Integral) else draw_seed(clone(seed, safe=False))
     candidates = [_candidate(audit, params, prefix, seed) for params in grid]
     if not candidates:
         raise ValueError("param_grid has no candidates.")
@@ -79,22 +88,48 @@ def tune(estimator: Any, X: Any, param_grid: Any = None, *, embedding: Any = Non
     if steps is not None:
         X = steps.fit_transform(X)
 
-    reducers = [check_audit(clone(candidate), X)[-1].reducer for candidate in candidates]
-    baseline = [] if embedding is None else [_evaluate(X, candidates[0], embedding)]
-    declared = [getattr(reducer, "n_components", None) for reducer in reducers]
-    _check_one_dimension([*declared, *(row["n_axes"] for row in baseline)])
-    tasks: list[Task] = [(_evaluate, candidate) for candidate in candidates]
-    with Workers(X, audit.n_jobs, audit.verbose, "Tuning") as workers:
-        workers.expect_more(len(tasks))
-        rows = [] if is_compiled(reducers[0]) else [workers.run_here(tasks[0])]
-        rows += workers.run(tasks[len(rows) :])
-    _check_one_dimension([row.pop("n_axes") for row in rows + baseline])
-
-    best = int(np.argmax([row["mean_score"] for row in rows]))
-    winner = candidates[best].fit(X)
+    reducers = tuple(check_audit(clone(candidate), X)[-1].reducer for candidate in candidates)
+    standings = _hold_contest(candidates[0], reducers, X, embedding, min_recall_ratio)
+    best = int(standings["rank"].idxmin())
+    outcome = _AGAINST_EXISTING[beats_existing(standings, min_recall_ratio)]
+    # The estimator may travel without the result, so it carries the verdict too.
+    origin = f"a new map by the best candidate of {len(grid)} ({candidate_name(grid[best])})"
+    winner = candidates[best].fit(X, origin={"tuning": origin + outcome})
     if in_pipeline:
         winner = Pipeline([*(steps.steps if steps else []), (estimator.steps[-1][0], winner)])
-    return TuningResult(winner, grid[best], rows[best]["mean_score"], _table(grid, rows, baseline))
+    score = float(standings["mean_score"][best])
+    table = _table(grid, standings)
+    return TuningResult(winner, grid[best], score, table, min_recall_ratio, reducers)
+
+
+def _hold_contest(
+    audit: EmbeddingReliability, reducers: tuple[Any, ...], X: Any, embedding: Any, ratio: float
+) -> pd.DataFrame:
+    """Fit every reducer once, and the contenders again, a round at a time."""
+    table, _, procedure = check_audit(clone(audit), X)
+    candidates = [clone(audit).set_params(reducer=reducer) for reducer in reducers]
+    declared = [getattr(reducer, "n_components", None) for reducer in reducers]
+    _check_one_dimension(declared)
+    # Once for all: a preprocessor with another seed would change what the maps are judged against.
+    features = procedure.preprocess(table)[1]
+    existing = None if embedding is None else _trial(features, candidates[0], 0, embedding)
+    given = [existing.n_axes] if existing else []
+    _check_one_dimension(declared + given)
+
+    tasks: list[Task] = [(_trial, candidate, 0) for candidate in candidates]
+    with Workers(features, audit.n_jobs, audit.verbose, "Tuning") as workers:
+        workers.expect_more(len(tasks))
+        first = [] if is_compiled(reducers[0]) else [workers.run_here(tasks[0])]
+        first += workers.run(tasks[len(first) :])
+        _check_one_dimension([trial.n_axes for trial in first] + given)
+        kinds = [type(reducer) for reducer in reducers]
+        contest = Contest(first, [kinds.index(kind) for kind in kinds], existing, ratio)
+        while contenders := contest.next_round():
+            tasks = [(_trial, candidates[i], len(contest.trials[i])) for i in contenders]
+            workers.expect_more(len(tasks))
+            for i, trial in zip(contenders, workers.run(tasks), strict=True):
+                contest.trials[i].append(trial)
+    return contest.standings()
 
 
 def _default_grid(audit: EmbeddingReliability, prefix: str) -> dict[str, list[Any]]:
@@ -129,27 +164,35 @@ def _check_one_dimension(n_axes: list[Any]) -> None:
         )
 
 
-def _evaluate(X: Any, candidate: EmbeddingReliability, embedding: Any = None) -> dict[str, Any]:
+def _trial(
+    features: Any, candidate: EmbeddingReliability, repeat: int, embedding: Any = None
+) -> Trial:
+    """Measure one map. Repeat 0 has the candidate's own seed, and the others follow from it."""
     start = perf_counter()
-    n_threads = 1 if candidate.n_jobs == 1 else None
-    fitted = clone(candidate).set_params(n_permutations=0, n_jobs=n_threads, verbose=0)
-    fitted.set_params(check_islands=False).fit(X, embedding=embedding)
-    return {
-        "mean_score": float(fitted.scores_.mean()),
-        "mean_local_score": float(fitted.local_scores_.mean()),
-        "fit_time": perf_counter() - start,
-        "n_axes": fitted.embedding_.shape[1],
-    }
-
-
-def _table(
-    grid: list[dict[str, Any]], rows: list[dict[str, Any]], baseline: list[dict[str, Any]]
-) -> pd.DataFrame:
-    params = grid + [{} for _ in baseline]
-    settings = pd.DataFrame(params, dtype=object).add_prefix("param_")
-    table = pd.concat(
-        [pd.Series(params, name="params"), settings, pd.DataFrame(rows + baseline)], axis=1
+    audit = clone(candidate).set_params(
+        preprocessor=None,
+        n_permutations=0,
+        check_islands=False,
+        n_jobs=1 if candidate.n_jobs == 1 else None,
+        verbose=0,
     )
-    ranks = table["mean_score"][: len(rows)].rank(ascending=False, method="min")
-    table.insert(table.shape[1] - 1, "rank", ranks.astype("Int64"))
-    return table.assign(baseline=table.index >= len(rows))
+    if repeat:
+        audit.random_state = draw_seed(np.random.default_rng([audit.random_state, repeat]))
+    audit.fit(features, embedding=embedding)
+    scores = float(audit.scores_.mean()), float(audit.local_scores_.mean())
+    return Trial(*scores, _recall(audit), perf_counter() - start, audit.embedding_.shape[1])
+
+
+def _recall(audit: EmbeddingReliability) -> float:
+    """The share of each row's nearest rows that are so on the map too; none, off the map."""
+    rows = np.flatnonzero(np.isfinite(audit.embedding_).all(axis=1))
+    index = NeighborIndex(audit.embedding_[rows], n_jobs=audit.n_jobs)
+    on_map = rows[index.graph(audit.neighbors_.shape[1])[1]]
+    both = np.sort(np.hstack([audit.neighbors_[rows], on_map]), axis=1)
+    return np.count_nonzero(both[:, 1:] == both[:, :-1]) / audit.neighbors_.size
+
+
+def _table(grid: list[dict[str, Any]], standings: pd.DataFrame) -> pd.DataFrame:
+    params = grid + [{}] * (len(standings) - len(grid))
+    settings = pd.DataFrame(params, dtype=object).add_prefix("param_")
+    return pd.concat([pd.Series(params, name="params"), settings, standings[_COLUMNS]], axis=1)
