@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 from embedtrust import EmbeddingReliability, PriorWeightedLabelPropagation
 from embedtrust.datasets import GRB_PRIORS, make_grb_like
@@ -38,6 +38,17 @@ def save(draw: Callable[[], ReliabilityDisplay | ClassProbabilityDisplay], path:
     plt.close(figure)
 
 
+def search(page: Page, text: str) -> None:
+    page.fill("#search", text)
+    page.press("#search", "Enter")
+
+
+def download(page: Page) -> None:
+    with page.expect_download() as started:
+        page.click("#download")
+    started.value.path()
+
+
 def in_browser(path: Path, an_id: str) -> Iterator[tuple[str, str]]:
     """Time each action up to the frame that shows its result."""
     chromium = shutil.which("chromium")
@@ -45,14 +56,18 @@ def in_browser(path: Path, an_id: str) -> Iterator[tuple[str, str]]:
         yield "Report in Chromium", "not run: no chromium on PATH"
         return
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        flags = ["--disable-background-networking"]
+        page = playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
         actions = {
             "open": lambda: (
                 page.goto(path.as_uri()),
                 page.wait_for_selector("#explorer[aria-busy=false]"),
             ),
             "recolour": lambda: page.select_option("#colour", "score"),
-            "find a row and light its neighbours": lambda: page.fill("#search", an_id),
+            "find a row and light its neighbours": partial(search, page, an_id),
+            "offer near ids": partial(search, page, f"bn {an_id[3:]}"),
+            "list the largest class": lambda: page.click("#classes button >> text=MS"),
+            "download that list": partial(download, page),
             "zoom": lambda: page.click("#zoom-in"),
         }
         for name, act in actions.items():

@@ -1,18 +1,26 @@
 """What the report says, read from the file with no browser."""
 
 import html
+import json
+import pickle
 import re
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from embedtrust import EmbeddingReliability, EmbedTrustWarning, PriorWeightedLabelPropagation
+from embedtrust.cli import main
 from embedtrust.datasets import GRB_PRIORS, make_grb_like
-from embedtrust.model_selection import leave_one_out, tune
-from embedtrust.report import write_report
+from embedtrust.model_selection import leave_one_out, prior_sensitivity, tune
+from embedtrust.report import describe_methods, write_report
 from embedtrust.report._wording import percent
 
 
@@ -50,7 +58,7 @@ def read(tmp_path):
 
 def test_the_verdict_comes_first_and_counts_the_flags(read, audit):
     sections = read(audit)
-    assert list(sections) == ["verdict", "explorer", "islands", "scores", "settings"]
+    assert list(sections) == ["verdict", "explorer", "islands", "scores", "methods", "settings"]
     for flag in ("trustworthy", "intermediate", "dubious"):
         assert f" {np.sum(audit.flags_ == flag)} {flag} " in sections["verdict"]
     trusted = audit.flags_ == "trustworthy"
@@ -100,7 +108,7 @@ def test_unreached_rows_are_counted_and_get_no_class(read):
     sections = read(scored, model, X_new=X[-1:] + 0.01)
     assert "40 rows are reached by no label" in sections["verdict"]
     assert "30.0% of the 100 rows are most probably" in sections["verdict"]
-    assert "new 0 no none n/a" in sections["new-rows"]
+    assert "new 0 new;unreached none n/a" in sections["new-rows"]
 
 
 def test_tables_hold_the_estimators_numbers(read, bursts, audit, model):
@@ -111,14 +119,16 @@ def test_tables_hold_the_estimators_numbers(read, bursts, audit, model):
     )
     for name in model.classes_:
         cells = [GRB_PRIORS[name] / sum(GRB_PRIORS.values()), np.mean(model.transduction_ == name)]
-        line = f"{name} {(bursts.target == name).sum()} {' '.join(map(percent, cells))}"
+        own = held_out.rows[held_out.rows["label"] == name]
+        line = f"{name} {len(own)} {(own['predicted'] == name).sum()} of {len(own)} "
+        line += " ".join(map(percent, cells))
         assert line in sections["classes"]
     right = (held_out.rows["label"] == held_out.rows["predicted"]).sum()
-    assert f"{right} of 20 labelled rows got the right class" in sections["verdict"]
-    assert "commonest label would get 12." in sections["verdict"]
+    assert f"got the right class {right} times in 20" in sections["verdict"]
+    assert "always guessing MS would get 12." in sections["verdict"]
     assert f"Worst group {audit.summary(bursts.truth).index[0]} (" in sections["verdict"]
     best = percent(model.predict_proba(new)[1].max())
-    line = f"two {audit.predict(new)[1]} no {model.predict(new)[1]} {best}"
+    line = f"two {audit.predict(new)[1]} new {model.predict(new)[1]} {best}"
     assert f"{line} {audit.score_samples(new)[1]:.3f}" in sections["new-rows"]
 
 
@@ -126,7 +136,7 @@ def test_classes_with_one_example_are_not_testable(read, bursts, audit):
     y = bursts.target.mask(bursts.target.duplicated())
     model = PriorWeightedLabelPropagation().fit(bursts.data, y)
     sections = read(audit, model, held_out=leave_one_out(model, bursts.data, y))
-    assert "Nothing could be tested" in sections["verdict"]
+    assert "untested, since no class has two labelled rows" in sections["verdict"]
     assert "one example only: LM, MGF, MS, NSM." in sections["held-out"]
 
 
@@ -135,11 +145,118 @@ def test_tuning_and_what_reproduces_the_run_are_listed(read, bursts):
     result = tune(estimator, bursts.data, {"reducer__whiten": [True, False]})
     sections = read(result.best_estimator_, tuning=result, settings={"table": "bursts.csv"})
     assert (
-        f"whiten={result.best_params_['reducer__whiten']} {result.best_score_:.3f}"
+        f"whiten={result.best_params_['reducer__whiten']} best {result.best_score_:.3f}"
         in (sections["tuning"])
     )
     for entry in ("table bursts.csv", "random_state 7", f"numpy {np.__version__}"):
         assert entry in sections["settings"]
+
+
+@pytest.mark.parametrize(
+    ("wins", "losses", "verdict"),
+    [
+        (4, 5, "did no better than guessing"),
+        (3, 3, "did no better than guessing"),
+        (4, 0, "lead over guessing could be luck"),  # one chance in 16
+        (5, 0, "did better than guessing"),  # one in 32
+        (8, 3, "lead over guessing could be luck"),
+    ],
+)
+def test_the_classes_are_judged_against_guessing(read, audit, model, wins, losses, verdict):
+    held_out = leave_one_out(model)
+    rows = held_out.rows.sort_values("label", key=lambda labels: labels == "MS", kind="stable")
+    predicted = rows["label"].to_numpy(copy=True)
+    predicted[wins:8], predicted[8 : 8 + losses] = "MS", "LM"
+    text = read(audit, model, held_out=replace(held_out, rows=rows.assign(predicted=predicted)))
+    assert f"{verdict}: " in text["verdict"]
+    assert f"the right class {12 + wins - losses} times in 20" in text["verdict"]
+    missed = {"LM", "MGF", "NSM"} - set(predicted[:wins])
+    assert set(re.findall(r"(\w+) \(0 of", text["verdict"])) == missed
+
+
+def test_classes_that_nothing_tested_say_so(read, audit, model):
+    assert "The classes are untested" in read(audit, model)["verdict"]
+
+
+def test_the_range_of_a_prior_is_shown(read, bursts, audit):
+    model = PriorWeightedLabelPropagation(GRB_PRIORS, calibrate=False)
+    model.fit(bursts.data.iloc[:, :2], bursts.target)
+    changed = prior_sensitivity(model, {"LM": (0.01, 0.9)})
+    sections = read(audit, model, sensitivity=changed)
+    assert f"{len(changed.rows)} rows change class over the ranges tried" in sections["verdict"]
+    share, low, high = map(percent, changed.shares.loc["LM"])
+    assert f"LM 1.0% to 90.0% {share} {low} to {high}" in sections["classes"]
+
+
+def test_the_page_says_which_map_it_shows_and_what_won(read, bursts):
+    X, grid = bursts.data, {"reducer__whiten": [True]}
+    estimator = EmbeddingReliability("pca", n_permutations=0, random_state=0)
+    good = PCA(2).fit_transform(X)
+    lost, won = (tune(estimator, X, grid, embedding=Y) for Y in (good, good[::-1]))
+    for result, shown, said in [
+        (lost, lost.best_estimator_, "(whiten=True), not your own map. It is no better than yours"),
+        (won, won.best_estimator_, "(whiten=True), which is better than your own map"),
+        (lost, good, "shows your own map. The search's best candidate (whiten=True) is no better"),
+        (lost, good[:, ::-1] ** 3, "does not show the map of the search's best candidate"),
+    ]:
+        is_winner = shown is result.best_estimator_
+        sections = read(shown if is_winner else estimator.fit(X, embedding=shown), tuning=result)
+        assert sections["verdict"].index(said) < sections["verdict"].index("The map shows")
+        *statements, about_the_audit = result.describe().splitlines()
+        assert " ".join(statements) in sections["tuning"]
+        assert (about_the_audit in sections["tuning"]) == is_winner
+
+
+def test_new_rows_go_through_each_pipelines_own_steps(read, bursts):
+    X, new = bursts.data, make_grb_like(60, random_state=1).data[:1] * 1.2
+    mapped = make_pipeline(StandardScaler(), EmbeddingReliability("pca", n_permutations=1)).fit(X)
+    classified = make_pipeline(PCA(3), PriorWeightedLabelPropagation()).fit(X, bursts.target)
+    sections = read(mapped, classified, X_new=new)
+    best = percent(classified.predict_proba(new).max())
+    assert f" {classified.predict(new)[0]} {best} " in sections["new-rows"]
+    assert f" {mapped.score_samples(new)[0]:.3f} " in sections["new-rows"]
+    assert "Steps before the map standardscaler StandardScaler()" in sections["settings"]
+    assert " ".join(describe_methods(mapped, classified).split()) in sections["methods"]
+
+
+def page_data(path):
+    return json.loads(
+        re.search('id="data" type="application/json">(.*?)</', path.read_text("utf-8"))[1]
+    )
+
+
+def test_the_page_holds_features_only_when_asked_to(tmp_path, bursts, audit):
+    plain = page_data(write_report(tmp_path / "a.html", audit))
+    assert set(plain["numbers"]) == {"x", "y", "score", "local_score", "null_percentile"}
+    asked = page_data(write_report(tmp_path / "b.html", audit, color_by=bursts.data.iloc[:, 0]))
+    assert len(asked["numbers"]) == len(plain["numbers"]) + 1
+
+
+def test_results_read_back_from_the_command_line_are_taken_if_they_fit(read, bursts, tmp_path):
+    table = bursts.data.rename_axis("burst")
+    table.iloc[3, 0] = np.nan
+    table.to_csv(tmp_path / "t.csv")
+    options = "--id burst --reducer pca --permutations 1 --bad-values drop --keep-scale --jobs 1"
+    assert main(["audit", f"{tmp_path}/t.csv", *options.split(), "--out", f"{tmp_path}/out"]) == 0
+    results = pd.read_csv(tmp_path / "out" / "results.csv")
+    audit = EmbeddingReliability("pca", n_permutations=1, random_state=0).fit(table.dropna())
+    assert "Dropped 1 of the 200 input rows" in read(audit, results=results)["verdict"]
+    for wrong in (results[::-1], results[1:]):
+        with pytest.raises(ValueError, match="199 fitted rows, in their order"):
+            read(audit, results=wrong)
+    with pytest.raises(ValueError, match="has 0 new rows, but X_new has 1"):
+        read(audit, results=results, X_new=table[:1])
+
+
+def test_the_result_is_a_path_that_a_notebook_can_show(tmp_path, audit, monkeypatch):
+    path = write_report(str(tmp_path / "report.html"), audit)
+    assert isinstance(path, Path)
+    assert path == tmp_path / "report.html" == pickle.loads(pickle.dumps(path))
+    display = type(path)._repr_html_
+    assert html.escape(path.read_text("utf-8")) in display(path)
+    assert display(path.parent) is None
+    monkeypatch.setattr("embedtrust.report._notebook.MAX_INLINE_CHARACTERS", 1000)
+    assert display(path) == f"<p>The report is too large to show here. Open {path}.</p>"
 
 
 def test_the_same_fit_gives_the_same_bytes(tmp_path, audit, model):
@@ -153,6 +270,11 @@ def test_the_same_fit_gives_the_same_bytes(tmp_path, audit, model):
         ({"ids": ["a"]}, ValueError, "ids must have one entry for each of the 200 rows"),
         ({"labels": ["a"]}, ValueError, "labels must have one entry"),
         ({"groups": ["a"]}, ValueError, "groups must have one entry"),
+        ({"color_by": {"t90": [1]}}, ValueError, "must have one entry for each of the 200 rows"),
+        ({"axes": (0, 2)}, ValueError, "axes must be two different dimensions"),
+        ({"suggestions": pd.DataFrame({"row": [200], "reason": ""})}, ValueError, "names row 200"),
+        ({"results": pd.DataFrame({"id": ["a"]})}, ValueError, "table of results.csv; it lacks"),
+        ({"results": pd.DataFrame(), "ids": ["a"]}, ValueError, "already holds the ids"),
         ({"new_ids": ["a"]}, ValueError, "X_new, which was not given"),
         ({"propagation": PCA()}, TypeError, "PriorWeightedLabelPropagation; got PCA"),
         ({"propagation": PriorWeightedLabelPropagation()}, NotFittedError, "not fitted"),

@@ -28,8 +28,12 @@ def describe(
     reliability: EmbeddingReliability,
     propagation: PriorWeightedLabelPropagation | None,
     settings: Mapping[str, object] | None,
+    given: Mapping[str, object],
 ) -> dict[str, dict[str, str]]:
-    """Return lists of names and values, each under a heading."""
+    """Return lists of names and values, each under a heading.
+
+    ``given`` has the estimators as the user passed them, which may be Pipelines.
+    """
     audit = _parameters(reliability)
     if reliability.random_state is None:
         audit["random_state"] = "None (no seed was set, so a rerun may differ)"
@@ -39,12 +43,20 @@ def describe(
     sections = {
         "This run": {str(name): str(value) for name, value in (settings or {}).items()},
         "Origin of the map": reliability.origin_,
+        **{f"Steps before the {name}": _earlier_steps(whole) for name, whole in given.items()},
         "Reliability": audit,
         f"Reducer ({type(reliability.reducer_).__name__})": _parameters(reliability.reducer_),
         "Propagation": _parameters(propagation),
         "Versions": _versions(),
     }
     return {heading: entries for heading, entries in sections.items() if entries}
+
+
+def _earlier_steps(estimator: Any) -> dict[str, str]:
+    steps = getattr(estimator, "steps", None)
+    if steps is None:
+        return {}
+    return {name: str(step) for name, step in steps[:-1]} | _earlier_steps(steps[-1][1])
 
 
 def _parameters(estimator: Any) -> dict[str, str]:

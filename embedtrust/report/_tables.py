@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from embedtrust.plot import candidate_names
+from embedtrust.model_selection import candidate_names
 from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import EmbeddingReliability
-from embedtrust.report._rows import Rows
-from embedtrust.report._wording import decimal, percent
+from embedtrust.report._classes import recognised
+from embedtrust.report._rows import Link, Rows
+from embedtrust.report._wording import decimal, group_name, percent, span
 
 MAX_TABLE_ROWS = 200
 MAX_CONFUSION_CLASSES = 50
@@ -18,13 +21,13 @@ MAX_CONFUSION_CLASSES = 50
 
 @dataclass(frozen=True)
 class Table:
-    """Formatted cells; ``links`` gives the row of the map that each line names, if any."""
+    """Formatted cells; ``links`` has the attributes of the button that heads each line, if any."""
 
     headings: list[str]
     numeric: list[bool]
     lines: list[list[str]]
     omitted: int
-    links: Sequence[int]
+    links: Sequence[Link | None]
 
 
 def _text(value: object) -> str:
@@ -32,16 +35,23 @@ def _text(value: object) -> str:
 
 
 def _count(value: float) -> str:
-    return f"{int(value):,}"
+    return "n/a" if pd.isna(value) else f"{int(value):,}"
+
+
+def _figure(text: str) -> str:
+    return "n/a" if pd.isna(text) else text
+
+
+def _to_row(row: int) -> Link:
+    return {"data-row": str(row)}
 
 
 def _tabulate(
     frame: pd.DataFrame,
     columns: Mapping[Any, tuple[str, Callable[[Any], str]]],
-    *,
-    linked: bool = False,
+    link: Callable[[Any], Link | None] = lambda _: None,
 ) -> Table:
-    """Format those of the columns that the frame has; if ``linked``, its index holds map rows."""
+    """Format those of the columns that the frame has; ``link`` is given each line's index."""
     shown = frame.head(MAX_TABLE_ROWS)
     present = {name: column for name, column in columns.items() if name in frame}
     cells = [[write(value) for value in shown[name]] for name, (_, write) in present.items()]
@@ -50,11 +60,11 @@ def _tabulate(
         numeric=[write is not _text for _, write in present.values()],
         lines=[list(line) for line in zip(*cells, strict=True)],
         omitted=len(frame) - len(shown),
-        links=shown.index.tolist() if linked else (),
+        links=[link(name) for name in shown.index],
     )
 
 
-def island_table(reliability: EmbeddingReliability) -> Table:
+def island_table(reliability: EmbeddingReliability, rows: Rows) -> Table:
     """The verdict on each island, largest first."""
     summary = reliability.island_summary()
     broken = pd.Series(reliability.broken_).groupby(reliability.islands_).sum()
@@ -70,6 +80,7 @@ def island_table(reliability: EmbeddingReliability) -> Table:
             "joined_to": ("To", _text),
             "evidence": ("Evidence", _text),
         },
+        partial(rows.link, "island"),
     )
 
 
@@ -89,12 +100,12 @@ def pair_table(pairs: pd.DataFrame) -> Table:
     )
 
 
-def group_table(by_group: pd.DataFrame, broken_is_dubious: bool) -> Table:
+def group_table(by_group: pd.DataFrame, rows: Rows) -> Table:
     """Flags and scores for each group, worst first."""
-    if broken_is_dubious:
+    if "island" in rows.table:  # then no broken row is trustworthy
         by_group = by_group.drop(columns="trustworthy_broken", errors="ignore")
     return _tabulate(
-        by_group.assign(name=by_group.index),
+        by_group.assign(name=by_group.index.map(group_name)),
         {
             "name": ("Group", _text),
             "n": ("Rows", _count),
@@ -106,32 +117,57 @@ def group_table(by_group: pd.DataFrame, broken_is_dubious: bool) -> Table:
             "mean_score": ("Mean score", decimal),
             "mean_local_score": ("Mean local score", decimal),
         },
+        partial(rows.link, "group"),
     )
 
 
-def class_table(propagation: PriorWeightedLabelPropagation) -> Table:
+def class_table(propagation: PriorWeightedLabelPropagation, held_out: Any, rows: Rows) -> Table:
     """Labels, priors and predicted shares for each class."""
     summary = propagation.summary()
+    if held_out is not None:
+        right = recognised(held_out)
+        summary["held_out"] = right["sum"].astype(str) + " of " + right["size"].astype(str)
     return _tabulate(
         summary.assign(name=summary.index),
         {
             "name": ("Class", _text),
             "labelled": ("Labelled rows", _count),
+            "held_out": ("Right when held out", _figure),
             "prior": ("Prior", percent),
             "most_probable_share": ("Most probable", percent),
             "confident_share": ("Unlabelled rows above 99%", percent),
+        },
+        lambda name: rows.link("predicted", name if str(name) in rows.classes else None),
+    )
+
+
+def prior_table(sensitivity: Any) -> Table:
+    """The priors tried for each class, and the shares that they gave."""
+    shares = sensitivity.shares
+    tried = [sensitivity.scenarios[f"prior_{name}"] for name in shares.index]
+    return _tabulate(
+        shares.assign(
+            name=shares.index,
+            priors=[span(priors.min(), priors.max()) for priors in tried],
+            shares=list(map(span, shares["low"], shares["high"])),
+            leaving=sensitivity.rows["predicted"]
+            .value_counts()
+            .reindex(shares.index, fill_value=0),
+        ),
+        {
+            "name": ("Class", _text),
+            "priors": ("Priors tried", _figure),
+            "share": ("Most probable, as fitted", percent),
+            "shares": ("Over those priors", _figure),
+            "leaving": ("Rows that may leave it", _count),
         },
     )
 
 
 def held_out_tables(held_out: Any, rows: Rows) -> dict[str, Any]:
     """The held-out figures, the confusion table, and the rows, least expected first."""
-    by_position = held_out.rows.set_index("position")
-    tested = by_position[by_position["testable"]].sort_values("p_label", kind="stable")
-    if (last := by_position.index.max()) >= rows.n_fitted:
-        raise ValueError(
-            f"held_out must come from the {rows.n_fitted} fitted rows; it names row {last}."
-        )
+    on_page = held_out.rows.set_axis(rows.fitted[held_out.rows["position"]])
+    tested = on_page[on_page["testable"]].sort_values("p_label", kind="stable")
     confusion = held_out.confusion
     # Columns go by position, since a class may have any name.
     counts = pd.DataFrame(confusion.to_numpy()).assign(name=confusion.index)
@@ -139,7 +175,7 @@ def held_out_tables(held_out: Any, rows: Rows) -> dict[str, Any]:
     return {
         "figures": {
             "Accuracy": percent(held_out.accuracy),
-            "95% interval": " to ".join(map(percent, held_out.accuracy_interval)),
+            "95% interval": span(*held_out.accuracy_interval),
             "Balanced accuracy": percent(held_out.balanced_accuracy),
             "Log loss": decimal(held_out.log_loss),
         },
@@ -157,7 +193,7 @@ def held_out_tables(held_out: Any, rows: Rows) -> dict[str, Any]:
                 "probability": ("Its probability", percent),
                 "p_label": ("Label's probability", percent),
             },
-            linked=True,
+            _to_row,
         ),
     }
 
@@ -167,34 +203,65 @@ def new_row_table(rows: Rows) -> Table | None:
     new = rows.new
     if new.empty:
         return None
-    new = new.assign(**{c: new[c].map({True: "yes", False: "no"}) for c in ("far", "broken")})
-    if "predicted" in new:
-        new = new.assign(probability=rows.probabilities.iloc[rows.n_fitted :].max(axis=1))
+    yes_or_no = {"True": "yes", "False": "no"}
+    new = new.assign(broken=new["broken"].map(yes_or_no))
+    if rows.classes:
+        best = new[[f"p_{name}" for name in rows.classes]].max(axis=1)
+        new["probability"] = best.where(new["predicted"].notna())
     return _tabulate(
         new,
         {
             "id": ("Row", _text),
             "flag": ("Flag", _text),
-            "far": ("Far from the data", _text),
+            "status": ("Status", _text),
             "predicted": ("Class", _text),
             "probability": ("Probability", percent),
+            "novelty": ("Novelty", decimal),
             "score": ("Score", decimal),
             "local_score": ("Local score", decimal),
             "island": ("Island", _count),
             "broken": ("Broken", _text),
+            "problem": ("Problem", _text),
         },
-        linked=True,
+        _to_row,
+    )
+
+
+def suggestion_table(rows: Rows) -> Table | None:
+    """The rows to label next, best first."""
+    if "suggestion_rank" not in rows.table:
+        return None
+    return _tabulate(
+        rows.table.dropna(subset="suggestion_rank").sort_values("suggestion_rank"),
+        {
+            "id": ("Row", _text),
+            "suggestion_reason": ("Why", _text),
+            "predicted": ("Class at present", _text),
+        },
+        _to_row,
     )
 
 
 def tuning_table(cv_results: pd.DataFrame) -> Table:
-    """The candidates of a search, best first."""
-    named = cv_results.assign(name=candidate_names(cv_results))
+    """The candidates of a search, best first, and then any existing map."""
+    outcomes = {
+        "best": cv_results["rank"].eq(1).fillna(False),
+        "ruled out": cv_results["ruled_out"],
+        "tied with the best": cv_results["tied_with_best"],
+    }
+    named = cv_results.assign(
+        name=candidate_names(cv_results),
+        outcome=np.select([holds.to_numpy(bool) for holds in outcomes.values()], [*outcomes], ""),
+    )
     return _tabulate(
-        named.sort_values("mean_score", ascending=False, kind="stable"),
+        named.sort_values("rank", kind="stable"),
         {
             "name": ("Setting", _text),
+            "outcome": ("Outcome", _text),
             "mean_score": ("Mean score", decimal),
+            "score_error": ("Standard error", decimal),
+            "n_seeds": ("Seeds", _count),
+            "neighbor_recall": ("Neighbours kept", percent),
             "mean_local_score": ("Mean local score", decimal),
         },
     )

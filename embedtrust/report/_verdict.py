@@ -1,6 +1,4 @@
-"""What the results mean, in sentences that claim no more than was tested."""
-
-from typing import Any
+"""What the audit of the map means, in sentences that claim no more than was tested."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +8,12 @@ from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import MAX_COMPARED_GROUPS, EmbeddingReliability, misleading_pairs
 from embedtrust.report._islands import island_finding
 from embedtrust.report._rows import Rows
-from embedtrust.report._wording import counted, decimal, percent, setting
+from embedtrust.report._wording import Finding, counted, decimal, group_name, percent, setting
+
+_FATES = {
+    "dropped": "had bad or missing values, and got no place, flag or class",
+    "filled": "had a bad value filled in. Such a row's results rest partly on a guess",
+}
 
 
 def flag_counts(reliability: EmbeddingReliability) -> dict[str, int]:
@@ -48,46 +51,44 @@ def headline(
 
 def findings(
     reliability: EmbeddingReliability,
-    propagation: PriorWeightedLabelPropagation | None,
-    held_out: Any,
     rows: Rows,
     by_group: pd.DataFrame | None,
     pairs: pd.DataFrame | None,
-) -> list[tuple[str, str]]:
-    """Return the results that qualify the headline, each under a short heading."""
-    found = [("Close up", _close_up(reliability))]
+) -> list[Finding]:
+    """Return the results that qualify the headline on the map."""
+    broken = rows.link("broken", True) if reliability.broken_.any() else None
+    found = [Finding("Close up", _close_up(reliability), broken, "List the broken rows")]
     if "island" in rows.table and reliability.islands_.max() > 0:
-        found.insert(0, ("Islands", island_finding(reliability.island_summary())))
+        found.insert(0, Finding("Islands", island_finding(reliability.island_summary())))
     if "flag_stability" in rows.table:
-        found.append(
-            (
-                "Other seeds",
-                f"{percent(np.mean(reliability.flag_stability_ == 1))} of the rows keep their flag "
-                f"in all {reliability.n_repeats} repeats of the map.",
-            )
-        )
+        stable = percent(np.mean(reliability.flag_stability_ == 1))
+        text = f"{stable} of the rows keep their flag in all {reliability.n_repeats} repeats"
+        found.append(Finding("Other seeds", f"{text} of the map."))
     if by_group is not None and len(by_group) > 1:
-        found.append(("Worst group", _worst_group(by_group)))
+        worst = rows.link("group", by_group.index[0])
+        found.append(Finding("Worst group", _worst_group(by_group), worst))
     if pairs is not None:
-        found += [(kind, f"{text}.") for kind, text in misleading_pairs(pairs).items()]
+        found += [Finding(kind, f"{text}.") for kind, text in misleading_pairs(pairs).items()]
     elif by_group is not None and "island" in rows.table:
         limit = f"Groups are compared in pairs only if there are 2 to {MAX_COMPARED_GROUPS}."
-        found.append(("Pairs", limit))
-    if propagation is not None:
-        found.append(("Classes", _classes(propagation)))
-    if held_out is not None:
-        found.append(("Held out", _held_out(held_out)))
-    if len(rows.new):
-        found.append(("New rows", _new_rows(rows.new)))
+        found.append(Finding("Pairs", limit))
     return found
 
 
-def cautions(
-    reliability: EmbeddingReliability,
-    propagation: PriorWeightedLabelPropagation | None,
-    rows: Rows,
-) -> list[str]:
-    """Return what a reader must know before quoting the numbers."""
+def row_findings(rows: Rows) -> list[Finding]:
+    """Return what became of the rows that were not simply fitted."""
+    found = []
+    for word, fate in _FATES.items():
+        if count := int(rows.has_status(word).sum()):
+            text = f"{count:,} of the {len(rows.table):,} input rows {fate}."
+            found.append(Finding(word.capitalize(), text, {"data-list": f"status:{word}"}))
+    if len(rows.added):
+        found.append(Finding("New rows", _new_rows(rows), {"data-list": "status:new"}))
+    return found
+
+
+def cautions(reliability: EmbeddingReliability, rows: Rows) -> list[str]:
+    """Return what a reader must know before quoting the map's numbers."""
     said = []
     if not hasattr(reliability, "flags_"):
         said.append(
@@ -97,21 +98,12 @@ def cautions(
     if reliability.sampled_:
         said.append(
             "The scores are sampled estimates: each row is compared with "
-            f"{reliability.n_reference_:,} reference rows, not all {rows.n_fitted:,}."
+            f"{reliability.n_reference_:,} reference rows, not all {len(rows.fitted):,}."
         )
-    if unplaced := int(np.isnan(rows.coordinates[: rows.n_fitted, 0]).sum()):
+    if unplaced := int((~np.isfinite(reliability.embedding_).all(axis=1)).sum()):
         said.append(
             f"{counted(unplaced, 'row has', 'rows have')} no coordinates and cannot be drawn."
             + (" Such rows count as dubious." if "flag" in rows.table else "")
-        )
-    if propagation is not None and propagation.priors is None:
-        said.append(
-            "No priors were given, so the labels' counts, plus one each, stand in for them. That "
-            "is right only if the labelled rows are a random sample."
-        )
-    if propagation is not None and (unreached := int(np.sum(~propagation.reached_))):
-        said.append(
-            f"{counted(unreached, 'row is', 'rows are')} reached by no label, so given no class."
         )
     return said
 
@@ -139,43 +131,22 @@ def _worst_group(by_group: pd.DataFrame) -> str:
             f"{percent(worst['trustworthy_share'])} trustworthy and "
             f"{percent(worst['dubious_share'])} dubious"
         )
-    return f"{by_group.index[0]} ({counted(int(worst['n']), 'row', 'rows')}), with {measure}."
+    size = counted(int(worst["n"]), "row", "rows")
+    return f"{group_name(by_group.index[0])} ({size}), with {measure}."
 
 
-def _classes(propagation: PriorWeightedLabelPropagation) -> str:
-    classes = propagation.summary().iloc[: len(propagation.classes_)]
-    largest = classes["most_probable_share"].sort_values(ascending=False, kind="stable")
-    listed = ", ".join(f"{name} {percent(share)}" for name, share in largest.head(5).items())
-    if len(largest) > 5:
-        listed += f", and {len(largest) - 5:,} more"
-    return (
-        f"By most probable class: {listed}. In all, {percent(classes['confident_share'].sum())} "
-        f"of the unlabelled rows are above 99% for a class. This rests on "
-        f"{classes['labelled'].sum():,} labels and on the priors."
-    )
-
-
-def _held_out(held_out: Any) -> str:
-    tested = held_out.rows[held_out.rows["testable"]]
-    if tested.empty:
-        return "Nothing could be tested, since no class has two labelled rows."
-    low, high = held_out.accuracy_interval
-    return (
-        f"With their own label hidden, {round(held_out.accuracy * len(tested)):,} of "
-        f"{len(tested):,} labelled rows got the right class ({percent(held_out.accuracy)}; 95% "
-        f"interval {percent(low)} to {percent(high)}). Always guessing the commonest label would "
-        f"get {tested['label'].value_counts().max():,}."
-    )
-
-
-def _new_rows(new: pd.DataFrame) -> str:
-    sentence = f"{counted(len(new), 'is marked with a star', 'are marked with stars')}"
+def _new_rows(rows: Rows) -> str:
+    new = rows.table.iloc[rows.added]
+    placed = new[rows.axes].notna().all(axis=1)
+    sentence = counted(placed.sum(), "is marked with a star", "are marked with stars")
     if "flag" in new:
-        sentence += ": " + ", ".join(f"{(new['flag'] == f).sum():,} {f}" for f in FLAG_COLORS)
-    if far := int(new["far"].sum()):
-        sentence += f". {counted(far, 'lies', 'lie')} far from all the fitted rows"
-    if broken := int(new["broken"].sum()):
-        sentence += f". {counted(broken, 'is', 'are')} broken"
-    if "predicted" in new and (unreached := int(new["predicted"].isna().sum())):
-        sentence += f". {counted(unreached, 'is', 'are')} reached by no label"
-    return sentence + "."
+        flags = new["flag"][placed]
+        sentence += ": " + ", ".join(f"{(flags == flag).sum():,} {flag}" for flag in FLAG_COLORS)
+    troubles = [
+        ((~placed).sum(), "has", "have", "no place on the map"),
+        (rows.has_status("far").sum(), "lies", "lie", "far from all the fitted rows"),
+        ((new["broken"] == "True").sum(), "is", "are", "broken"),
+        (new["predicted"].isna().sum() if rows.classes else 0, "has", "have", "no class"),
+    ]
+    said = [f"{counted(count, one, many)} {what}" for count, one, many, what in troubles if count]
+    return ". ".join([sentence, *said]) + "."

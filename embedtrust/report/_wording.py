@@ -1,6 +1,25 @@
-"""Numbers as a reader would write them."""
+"""Numbers as a reader would write them, and the forms that the verdict takes."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import pandas as pd
+
+
+class Lead(NamedTuple):
+    """A sentence beside the headline. One that ``warns`` is made to stand out."""
+
+    text: str
+    warns: bool = False
+
+
+class Finding(NamedTuple):
+    """A result under a short heading, with a button that lists the rows concerned, if any."""
+
+    heading: str
+    text: str
+    link: dict[str, str] | None = None
+    action: str = "List them"
 
 
 def percent(share: float) -> str:
@@ -12,6 +31,18 @@ def percent(share: float) -> str:
     if 0.999 < share < 1:
         return ">99.9%"
     return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
+
+
+def span(low: float, high: float) -> str:
+    """Format a range of shares, as one share if its ends read the same."""
+    return " to ".join(dict.fromkeys(map(percent, (low, high))))
+
+
+def listed(names: Iterable[object], limit: int = 5) -> str:
+    """Join the first few names, and count the rest."""
+    texts = [str(name) for name in names]
+    more = f", and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + more
 
 
 def setting(share: float) -> str:

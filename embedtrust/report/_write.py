@@ -5,34 +5,47 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from bokeh.resources import Resources
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
 
 from embedtrust._io import atomic_file
-from embedtrust.plot import check_fitted
+from embedtrust._validation import check_ids, check_same_order, row_names
+from embedtrust.model_selection import describe_methods
+from embedtrust.plot import Columns, final_step
 from embedtrust.plot.palette import FLAG_COLORS, VERDICT_COLORS
 from embedtrust.propagation import PriorWeightedLabelPropagation
-from embedtrust.reliability import EmbeddingReliability, comparable_pairs, group_summary
-from embedtrust.report import _charts, _provenance, _tables, _verdict
+from embedtrust.reliability import EmbeddingReliability
+from embedtrust.report import _provenance, _sections, _tables
+from embedtrust.report._columns import add_columns
+from embedtrust.report._details import add_details
 from embedtrust.report._map_data import map_data
-from embedtrust.report._rows import collect_rows
-from embedtrust.report._wording import group_name, percent, setting
+from embedtrust.report._notebook import ReportPath
+from embedtrust.report._results import build_results
+from embedtrust.report._rows import Rows
+from embedtrust.report._wording import percent, setting
 
 
 def write_report(
     path: str | os.PathLike[str],
-    reliability: EmbeddingReliability,
-    propagation: PriorWeightedLabelPropagation | None = None,
+    reliability: EmbeddingReliability | Pipeline,
+    propagation: PriorWeightedLabelPropagation | Pipeline | None = None,
     *,
     ids: ArrayLike | None = None,
     labels: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    color_by: Columns | None = None,
+    axes: tuple[int, int] = (0, 1),
     held_out: Any = None,
+    sensitivity: Any = None,
+    suggestions: pd.DataFrame | None = None,
     tuning: Any = None,
     X_new: ArrayLike | None = None,
     new_ids: ArrayLike | None = None,
     X_new_propagation: ArrayLike | None = None,
+    results: pd.DataFrame | None = None,
     settings: Mapping[str, object] | None = None,
     notes: Iterable[str] = (),
     title: str | None = None,
@@ -40,15 +53,16 @@ def write_report(
     """Write one self-contained HTML page about a fitted map.
 
     The page gives the verdict in plain words, then a map on which clicking a row lights up its
-    true neighbours, then the histograms, tables and settings. It needs no network and no WebGL.
+    true neighbours, then the tables, a methods paragraph and the settings. It needs no network
+    and no WebGL.
 
     Parameters
     ----------
     path : path-like
         The file to write. It appears whole or not at all.
-    reliability : EmbeddingReliability
+    reliability : EmbeddingReliability, or a Pipeline that ends in one
         Fitted. Without a null, the page shows scores and no flags.
-    propagation : PriorWeightedLabelPropagation, optional
+    propagation : PriorWeightedLabelPropagation, or a Pipeline that ends in one, optional
         Fitted on the same rows, in the same order.
     ids : array-like of shape (n_rows,), optional
         A name for each row. By default, its position, counted from 0.
@@ -57,16 +71,29 @@ def write_report(
     groups : array-like of shape (n_rows,), optional
         Cell types, batches or the like, for tables of which fare worst, and of the pairs that
         the map shows falsely.
+    color_by : DataFrame, Series or mapping of columns, optional
+        Features or other columns of the fitted rows, to colour the map by. The page holds their
+        values, and those of no other feature.
+    axes : tuple of int, default=(0, 1)
+        The two dimensions shown first, of a map that has more.
     held_out : optional
         The result of :func:`~embedtrust.model_selection.leave_one_out`.
+    sensitivity : optional
+        The result of :func:`~embedtrust.model_selection.prior_sensitivity`.
+    suggestions : DataFrame, optional
+        Rows to label next, best first: each one's position (``row``) and ``reason``.
     tuning : optional
         The result of :func:`~embedtrust.model_selection.tune`.
     X_new : array-like of shape (n_new, n_features), optional
-        New rows to place, flag, classify and mark with stars.
+        New rows to place, flag, classify and mark with stars. They go through a Pipeline's
+        earlier steps.
     new_ids : array-like of shape (n_new,), optional
         Their names.
     X_new_propagation : array-like, optional
         The new rows as the propagation takes them, if that differs from ``X_new``.
+    results : DataFrame, optional
+        The table of ``results.csv``, if it is already made. It takes the place of ``ids``,
+        ``labels``, ``new_ids`` and ``X_new_propagation``, and may have dropped rows as well.
     settings : mapping, optional
         Anything else needed to reproduce the run, listed before the estimators' parameters.
     notes : iterable of str, optional
@@ -77,24 +104,55 @@ def write_report(
     Returns
     -------
     pathlib.Path
-        The file written.
+        The file written. A notebook displays it as the page itself.
     """
-    check_fitted(reliability, EmbeddingReliability, "reliability")
+    audit, prepare = final_step(reliability, EmbeddingReliability, "reliability")
+    if X_new is None and (new_ids is not None or X_new_propagation is not None):
+        raise ValueError("new_ids and X_new_propagation describe X_new, which was not given.")
+    check_ids(row_names(X_new), new_ids)
+    check_same_order(row_names(X_new), X_new_propagation, "X_new_propagation")
+    new = None if X_new is None else prepare(X_new)
+    model = new_for_model = None
     if propagation is not None:
-        check_fitted(propagation, PriorWeightedLabelPropagation, "propagation")
-    rows = collect_rows(
-        reliability,
-        propagation,
-        ids=ids,
-        labels=labels,
+        model, prepare = final_step(propagation, PriorWeightedLabelPropagation, "propagation")
+        if X_new is not None:
+            new_for_model = prepare(X_new if X_new_propagation is None else X_new_propagation)
+
+    naming = {"ids": ids, "new_ids": new_ids, "labels": labels}
+    if results is None:
+        results = build_results(audit, model, new, new_for_model, **naming)
+    elif repeated := [name for name, value in naming.items() if value is not None]:
+        raise ValueError(f"results already holds the ids and labels; leave out {repeated}.")
+    rows = Rows(results, audit, model)
+    add_details(
+        rows,
+        audit,
         groups=groups,
-        X_new=X_new,
-        new_ids=new_ids,
-        X_new_propagation=X_new_propagation,
+        held_out=held_out,
+        sensitivity=sensitivity,
+        suggestions=suggestions,
     )
-    by_group = None if groups is None else group_summary(reliability, groups).rename(group_name)
-    checked = hasattr(reliability, "islands_")
-    pairs = None if groups is None else comparable_pairs(reliability, groups)
+    columns = add_columns(rows, color_by, audit.row_names_)
+    given = {"map": reliability, "propagation": propagation}
+    page = _render(
+        title=title or "Map reliability report",
+        data=map_data(rows, audit, new, axes) | {"ownColumns": columns},
+        notes=[notes] if isinstance(notes, str) else list(notes),
+        map=_sections.about_the_map(audit, model, rows, groups),
+        classes=model and _sections.about_the_classes(model, rows, held_out, sensitivity),
+        held_out=held_out and _tables.held_out_tables(held_out, rows),
+        search=tuning and _sections.about_the_search(audit, tuning),
+        methods=describe_methods(reliability, propagation, tuning),
+        provenance=_provenance.describe(audit, model, settings, given),
+    )
+    with atomic_file(path) as draft:
+        draft.write_text(page, encoding="utf-8", newline="")
+    written = ReportPath(path)
+    written.page = page
+    return written
+
+
+def _render(**content: Any) -> str:
     environment = Environment(
         loader=PackageLoader("embedtrust.report", "page"),
         autoescape=True,
@@ -103,32 +161,9 @@ def write_report(
         lstrip_blocks=True,
     )
     environment.filters.update(percent=percent, setting=setting)
-    page = environment.get_template("report.html").render(
-        title=title or "Map reliability report",
-        island_sentence=reliability.describe_islands() if checked else None,
-        island_table=_tables.island_table(reliability) if checked else None,
-        verdict_colors=VERDICT_COLORS,
-        pair_table=None if pairs is None else _tables.pair_table(pairs),
-        headline=_verdict.headline(reliability, propagation),
-        flag_counts=_verdict.flag_counts(reliability),
+    return environment.get_template("report.html").render(
         flag_colors=FLAG_COLORS,
-        findings=_verdict.findings(reliability, propagation, held_out, rows, by_group, pairs),
-        cautions=[
-            *_verdict.cautions(reliability, propagation, rows),
-            *([notes] if isinstance(notes, str) else notes),
-        ],
-        reliability=reliability,
-        charts=_charts.histograms(reliability),
-        group_table=None if by_group is None else _tables.group_table(by_group, checked),
-        class_table=None if propagation is None else _tables.class_table(propagation),
-        held_out=None if held_out is None else _tables.held_out_tables(held_out, rows),
-        new_table=_tables.new_row_table(rows),
-        tuning_chart=None if tuning is None else _charts.tuning_chart(tuning.cv_results_),
-        tuning_table=None if tuning is None else _tables.tuning_table(tuning.cv_results_),
-        provenance=_provenance.describe(reliability, propagation, settings),
-        data=map_data(rows, reliability),
+        verdict_colors=VERDICT_COLORS,
         libraries=Resources(mode="inline", components=["bokeh", "bokeh-api"]).js_raw,
+        **content,
     )
-    with atomic_file(path) as draft:
-        draft.write_text(page, encoding="utf-8")
-    return Path(path)

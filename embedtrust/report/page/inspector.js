@@ -1,19 +1,4 @@
-// The panel beside the map: a list of rows to start from, or one row explained.
-
-const LISTED_ROWS = 20;
-// Neighbours that are all among this share of the nearest rows on the map have stayed together.
-const CLOSE_SHARE = 0.1;
-
-const paragraph = (...content) => element("p", {}, ...content);
-
-function rowList(rows, members, note) {
-  const items = members.map((row) => {
-    const button = element("button", { className: "link" }, rows.ids[row]);
-    button.dataset.row = row;
-    return element("li", {}, button, element("span", {}, note(row)));
-  });
-  return element("ol", {}, ...items);
-}
+// One row, explained in the panel beside the map.
 
 function definitions(entries) {
   const known = entries.filter(([, value]) => value !== undefined);
@@ -24,145 +9,134 @@ function definitions(entries) {
   );
 }
 
-function flagAndScore(rows, row) {
-  const broken = rows.numbers.broken[row] === 1 && "broken";
-  return [rows.nameOf("flag", row), broken, decimal(rows.numbers.score[row])]
-    .filter(Boolean)
-    .join(" · ");
+function rowItems(rows, members, note) {
+  return members.map((row) => {
+    const button = element("button", { className: "link" }, rows.ids[row]);
+    button.dataset.row = row;
+    return element("li", {}, button, element("span", {}, note(row)));
+  });
 }
 
-function lowestScores(rows) {
-  const { score } = rows.numbers;
-  const cutoff = score.slice(0, rows.nFitted).sort()[LISTED_ROWS] ?? Infinity;
-  const lowest = [...rows.fitted.filter((row) => score[row] <= cutoff)].sort(
-    (a, b) => score[a] - score[b],
-  );
+// Anything but a plain fitted or new row is told before its results are.
+function trouble(rows, row) {
+  const [words, problem] = [rows.statusOf(row), rows.nameOf("problem", row)];
+  if (!problem && words.every((word) => word === "new")) return [];
+  const text = rows.nameOf("status", row).replace(/[;:,](?! )/g, "$& ");
+  const status = element("strong", {}, `Status: ${text}. `);
+  const guessed = rows.is(row, "filled") ? " Its results rest partly on a guess." : "";
   return [
-    element("h3", {}, "Lowest scores"),
-    paragraph("Pick one of these, or any point on the map, to see where its true neighbours went."),
-    rowList(rows, lowest.slice(0, LISTED_ROWS), (row) => flagAndScore(rows, row)),
+    element("p", { className: "warns" }, status, problem ? `Problem: ${problem}.` : "", guessed),
   ];
 }
 
-function searchResults(rows, matches) {
-  const heading = matches.length === 1 ? "1 row matches" : `${count(matches.length)} rows match`;
-  return [
-    element("h3", {}, heading),
-    ...(matches.length ? [paragraph("Enter picks the first.")] : []),
-    rowList(rows, matches.slice(0, LISTED_ROWS), (row) => flagAndScore(rows, row)),
-    ...(matches.length > LISTED_ROWS ? [paragraph("Type more to narrow the list.")] : []),
-  ];
-}
-
-function whyFlagged(rows, row) {
-  const { null_percentile: percentile, far } = rows.numbers;
-  if (!rows.isPlaced(row)) return "It has no coordinates, so it is not on the map.";
-  if (far?.[row] === 1)
-    return "It lies far from all the fitted rows, so its place on the map means little.";
-  if (!percentile) return "";
-  const overruled = rows.islands && rows.numbers.broken[row] === 1;
-  const broken = overruled ? "It is broken, which makes it dubious whatever its score. " : "";
-  if (row >= rows.nFitted)
-    return broken || "It is judged by the same thresholds as the fitted rows.";
-  const share = percentile[row] / 100;
-  const [side, beyond] = share < 0.5 ? ["below", 1 - share] : ["above", share];
-  return `${broken}It scores ${side} ${beyond === 1 ? "all" : percent(beyond, 1) + " of"} shuffled rows.`;
-}
-
-// Ranks, unlike distances, mean the same on any map: 1 is the nearest fitted row.
-function mapRanks(rows, row, neighbors) {
-  const distances = mapDistances(rows, row);
-  const others = Float64Array.from(
-    rows.placed.filter((other) => other !== row),
-    (other) => distances[other],
-  );
-  const rank = (distance) => 1 + others.reduce((nearer, other) => nearer + (other < distance), 0);
-  return new Map(
-    neighbors.map((other) => [
-      other,
-      Number.isNaN(distances[other]) ? Infinity : rank(distances[other]),
-    ]),
-  );
-}
-
-function neighborhood(rows, row) {
-  const neighbors = rows.neighborsOf(row);
-  const ranks = mapRanks(rows, row, neighbors);
-  const kept = [...ranks.values()].filter((rank) => rank <= neighbors.length).length;
+function neighborhood(rows, row, ranks) {
+  const size = ranks.size;
+  const kept = [...ranks.values()].filter((rank) => rank <= size).length;
   const farthest = Math.max(...[...ranks.values()].filter(Number.isFinite), 1);
-  const sentences = [
-    `Of its ${neighbors.length} true nearest neighbours, ${kept} ${kept === 1 ? "is" : "are"} also among its ${neighbors.length} nearest on the map.`,
-    `On the map, the farthest of them ranks ${count(farthest)} of ${count(rows.placed.length - (row < rows.nFitted))}.`,
-  ];
-  if (rows.numbers.broken[row] === 1) {
-    const joined = rows.islands?.verdicts[rows.numbers.island[row]] === "joined";
-    sentences.push(
-      joined
-        ? "It counts as broken, and its island is joined to another in the data."
-        : "It counts as broken: too many of the nearest lie far off on the map.",
-    );
-  } else if (rows.nameOf("flag", row) === "dubious" && farthest <= CLOSE_SHARE * rows.nFitted) {
-    sentences.push(
-      "They all stay fairly close, so the fault may lie farther out, in where this whole patch was put.",
-    );
-  }
+  return paragraph(
+    `Of its ${size} true nearest neighbours, ${counted(kept, "is", "are")} also among its ${size} nearest on the map. `,
+    `On the map, the farthest of them ranks ${count(farthest)} of ${count(rows.placed.length - !rows.is(row, "new"))}.`,
+  );
+}
+
+function neighborList(rows, ranks) {
+  if (!ranks.size) return [];
   const place = (other) => (Number.isFinite(ranks.get(other)) ? count(ranks.get(other)) : "none");
-  return {
-    summary: rows.isPlaced(row) ? [paragraph(sentences.join(" "))] : [],
-    list: [
-      element("h4", {}, "True neighbours, nearest first, and their rank on the map"),
-      rowList(rows, neighbors, place),
-    ],
-  };
+  return [
+    element("h4", {}, "True neighbours, nearest first, and their rank on the map"),
+    element("ol", {}, ...rowItems(rows, [...ranks.keys()], place)),
+  ];
+}
+
+function heldOut(rows, row, label) {
+  const { held_out_p_label: ofLabel, held_out_probability: ofBest } = rows.numbers;
+  if (!ofLabel) return "Its label was not held out, so nothing tests it.";
+  if (Number.isNaN(ofLabel[row])) return "It is its class's only example, so nothing tests it.";
+  const best = rows.nameOf("held_out_predicted", row);
+  const own = `${label} at ${percent(ofLabel[row], 1)}`;
+  if (best === undefined) return "With its label hidden, no other label reaches it.";
+  if (best === label) return `With its label hidden, it is still most probably ${own}.`;
+  return `With its label hidden, it is most probably ${best} at ${percent(ofBest[row], 1)}, and ${own}.`;
+}
+
+function otherPriors(rows, row) {
+  const alternative = rows.nameOf("prior_alternative", row);
+  if (alternative === undefined) return [];
+  const [low, high] = ["low", "high"].map((end) => percent(rows.numbers["prior_p_" + end][row], 1));
+  const name = rows.nameOf("predicted", row);
+  return [
+    paragraph(
+      `Other priors make it ${alternative}. Over them, ${name} runs from ${low} to ${high}.`,
+    ),
+  ];
 }
 
 function classes(rows, row) {
-  const { predicted } = rows.categories;
-  if (!predicted) return [];
-  if (predicted.codes[row] < 0)
-    return [element("h4", {}, "No class"), paragraph("No label reaches this row.")];
-  const likeliest = [...predicted.names.keys()].sort(
-    (a, b) => rows.probability(row, b) - rows.probability(row, a),
+  if (!rows.categories.predicted || rows.is(row, "dropped")) return [];
+  const predicted = rows.nameOf("predicted", row);
+  if (predicted === undefined) {
+    const why = rows.is(row, "unreached") ? paragraph("No label reaches this row.") : "";
+    return [element("h4", {}, "No class"), why];
+  }
+  const probabilities = definitions(
+    rows.categories.predicted.names
+      .map((name) => [name, rows.probability(row, name)])
+      .sort(([, a], [, b]) => b - a)
+      .map(([name, probability]) => [name, percent(probability, 2)]),
   );
+  const label = rows.nameOf("held_out_label", row) ?? rows.nameOf("label", row);
+  // A new row's label plays no part in the fit.
+  if (label === undefined || rows.is(row, "new"))
+    return [
+      element("h4", {}, "Most probably " + predicted),
+      probabilities,
+      ...otherPriors(rows, row),
+    ];
+  const summary = element("summary", {}, "Probabilities that rest on its own label");
   return [
-    element("h4", {}, "Most probably " + rows.nameOf("predicted", row)),
-    definitions(
-      likeliest
-        .slice(0, 4)
-        .map((column) => [predicted.names[column], percent(rows.probability(row, column), 2)]),
-    ),
+    element("h4", {}, "Labelled " + label),
+    paragraph(heldOut(rows, row, label)),
+    element("details", { className: "on-screen" }, summary, probabilities),
   ];
 }
 
-function explanation(rows, row, { onClose, onZoom }) {
-  const flag = rows.nameOf("flag", row);
-  const measure = (name) =>
-    Number.isFinite(rows.numbers[name]?.[row]) ? decimal(rows.numbers[name][row]) : undefined;
-  const status = [row >= rows.nFitted && "new row", flag].filter(Boolean).join(", ");
-  const island = rows.numbers.island?.[row];
-  const { summary, list } = neighborhood(rows, row);
-  return [
-    element("button", { className: "link close", onclick: onClose }, "Clear"),
-    element("h3", {}, rows.ids[row]),
-    paragraph(
-      element("strong", {}, status && status[0].toUpperCase() + status.slice(1) + ". "),
-      whyFlagged(rows, row),
-    ),
-    ...summary,
-    element(
-      "button",
-      { className: "link", onclick: onZoom, hidden: !rows.isPlaced(row) },
-      "Zoom to its neighbours",
-    ),
-    definitions([
-      ["Score", measure("score")],
-      ["Local score", measure("local_score")],
-      ["Flag stability", measure("flag_stability")],
-      ["Island", island >= 0 ? `${island}, ${rows.islands.verdicts[island]}` : undefined],
-      ["Given label", rows.nameOf("label", row)],
-      ["Group", rows.nameOf("group", row)],
+function measures(rows, row) {
+  const number = (column, write = decimal) =>
+    Number.isFinite(rows.numbers[column]?.[row]) ? write(rows.numbers[column][row]) : undefined;
+  const island = rows.nameOf("island", row);
+  return definitions([
+    ["Score", number("score")],
+    ["Local score", number("local_score")],
+    ["Flag stability", number("flag_stability")],
+    ["Novelty", number("novelty")],
+    ["Island", island >= 0 ? `${island}, ${rows.islands.verdicts[island]}` : undefined],
+    ["Given label", rows.nameOf("label", row)],
+    ["Group", rows.nameOf("group", row)],
+    ...rows.ownColumns.map((own) => [
+      own.name,
+      rows.nameOf(own.key, row) ?? number(own.key, (value) => ownNumber(own, value)),
     ]),
+  ]);
+}
+
+function explanation(rows, row, { closing, onClose, onZoom }) {
+  const ranks = mapRanks(rows, row);
+  const kind = [rows.is(row, "new") && "new row", rows.nameOf("flag", row)].filter(Boolean);
+  const suggested = rows.nameOf("suggestion_reason", row);
+  return [
+    action(closing, onClose, { id: "close" }),
+    heading(rows.ids[row]),
+    ...trouble(rows, row),
+    paragraph(
+      element("strong", {}, kind.length ? capitalised(kind.join(", ")) + ". " : ""),
+      reasons(rows, row, ranks).join(" "),
+    ),
+    ...(rows.isPlaced(row)
+      ? [neighborhood(rows, row, ranks), action("Zoom to its neighbours", onZoom)]
+      : []),
     ...classes(rows, row),
-    ...list,
+    ...(suggested ? [paragraph(element("strong", {}, "Label next: "), suggested)] : []),
+    measures(rows, row),
+    ...neighborList(rows, ranks),
   ];
 }

@@ -15,7 +15,7 @@ function symbol(marker, fill, stroke = "none") {
     document.createElementNS("http://www.w3.org/2000/svg", tag),
   );
   image.setAttribute("viewBox", "-6 -6 12 12");
-  image.setAttribute("class", "symbol");
+  image.setAttribute("class", "symbol drawn");
   Object.entries({ d: OUTLINES[marker], fill, stroke }).forEach(([name, value]) =>
     path.setAttribute(name, value),
   );
@@ -23,49 +23,55 @@ function symbol(marker, fill, stroke = "none") {
   return image;
 }
 
-function showLegend(rows, colouring, picked, onPick) {
-  const counts = colouring.styles.map(() => 0);
-  for (const row of rows.fitted) counts[colouring.styleOf(row)]++;
-  const tally = (number) => element("small", {}, `(${count(number)})`);
+function legendButton(list, name, nRows, ...symbols) {
+  const button = element("button", {}, ...symbols, name, element("small", {}, `(${count(nRows)})`));
+  button.dataset.list = list;
+  return button;
+}
 
-  const entries = [];
-  if (colouring.scale) {
-    const { ramp, low, high, top } = colouring.scale;
-    const bar = element("span", {
-      className: "ramp",
-      style: `background: linear-gradient(to right, ${ramp})`,
-    });
-    entries.push(
-      element(
-        "span",
-        {},
-        String(low),
-        bar,
-        String(high),
-        element("small", {}, ` ${top}est on top`),
-      ),
-    );
-  }
-  const named = [...colouring.styles.entries()].filter(
+function colourBar({ ramp, ends: [low, high], remark }) {
+  const style = `background: linear-gradient(to right, ${ramp})`;
+  const bar = element("span", { className: "ramp drawn", style });
+  return element("span", {}, low, bar, high, element("small", {}, remark ? " " + remark : ""));
+}
+
+// The rows that are set apart whatever the colouring.
+function markButtons(rows) {
+  const marks = [
+    ["label", "labelled", rows.circled.length, symbol("circle", "none", INK)],
+    ["suggestion_rank", "label next", rows.suggested.length, symbol("square", "none", SUGGESTED)],
+    ...rows.statusWords.map((word) => [
+      "status:" + word,
+      word,
+      listOf(rows, "status:" + word).members.length,
+      word === "new" ? symbol("star", "white", INK) : "",
+    ]),
+  ];
+  return marks
+    .filter(([, , nRows]) => nRows)
+    .slice(0, MAX_LEGEND_ENTRIES)
+    .map((mark) => legendButton(...mark));
+}
+
+function showLegend(rows, { styles, styleOf, scale }, marks) {
+  const counts = styles.map(() => 0);
+  for (const row of rows.fitted) counts[styleOf(row)]++;
+  const named = [...styles.entries()].filter(
     ([index, style]) => "name" in style && (counts[index] || style.keepEmpty),
   );
-  for (const [index, { name, marker, color }] of named.slice(0, MAX_LEGEND_ENTRIES)) {
-    const properties = {
-      ariaPressed: String(index === picked),
-      onclick: () => onPick(index === picked ? null : index),
-    };
-    entries.push(element("button", properties, symbol(marker, color), name, tally(counts[index])));
-  }
-  if (named.length > MAX_LEGEND_ENTRIES) {
+  const entries = named
+    .slice(0, MAX_LEGEND_ENTRIES)
+    .map(([index, { list, name, marker, color }]) =>
+      legendButton(list, name, counts[index], symbol(marker, color)),
+    );
+  if (scale) entries.unshift(colourBar(scale));
+  if (named.length > MAX_LEGEND_ENTRIES)
     entries.push(element("span", {}, `and ${count(named.length - MAX_LEGEND_ENTRIES)} more`));
-  }
-  if (rows.circled.length)
-    entries.push(
-      element("span", {}, symbol("circle", "none", INK), "labelled", tally(rows.circled.length)),
-    );
-  if (rows.added.length)
-    entries.push(
-      element("span", {}, symbol("star", "white", INK), "new", tally(rows.added.length)),
-    );
-  byId("legend").replaceChildren(...entries);
+  byId("legend").replaceChildren(...entries, ...marks);
+}
+
+// The buttons themselves stay, so that the one just pressed keeps the focus.
+function pressInLegend(key) {
+  for (const button of byId("legend").querySelectorAll("button"))
+    button.ariaPressed = String(button.dataset.list === key);
 }

@@ -1,43 +1,72 @@
-// Wiring the controls to the map and the inspector.
+// Wiring the controls to the map and the panel. The panel shows a row, or else a list, or else
+// the lowest scores.
 
 Bokeh.set_log_level("warn");
 const rows = await loadRows();
+const map = new MapView(rows, { onHover: showTooltip, onClick: showRow, onLasso: lassoed });
+const [panel, colour, ofClass, across, up, search] = [
+  "inspector",
+  "colour",
+  "class",
+  "across",
+  "up",
+  "search",
+].map(byId);
 const menu = colourings(rows);
-const map = new MapView(rows, { onHover: showTooltip, onClick: select });
-const [colour, ofClass, across, up, search] = ["colour", "class", "across", "up", "search"].map(
-  byId,
-);
+const marks = markButtons(rows);
+let list = null;
 
-function recolour(picked = null) {
-  const colouring = menu.get(colour.value)(ofClass.selectedIndex);
-  ofClass.parentElement.hidden = colour.value !== "probability";
-  map.colour(colouring, picked);
-  showLegend(rows, colouring, picked, recolour);
+function recolour() {
+  const chosen = [...menu.results, ...menu.own][colour.selectedIndex];
+  ofClass.parentElement.hidden = chosen.name !== "probability" || menu.own.includes(chosen);
+  map.colour(chosen.make(ofClass.selectedIndex));
+  showLegend(rows, map.colouring, marks);
+  pressInLegend(list?.key);
 }
 
-function inspect(content) {
-  byId("inspector").replaceChildren(...content);
-  byId("inspector").scrollTop = 0;
+// Whatever had the focus in the panel is about to go, so the focus moves to what comes.
+function showInPanel(content, focusOn = "h3") {
+  const hadFocus = panel.contains(document.activeElement);
+  panel.replaceChildren(...content);
+  panel.scrollTop = 0;
+  byId("announcer").textContent = panel.querySelector("h3").textContent;
+  if (hadFocus) (panel.querySelector(focusOn) ?? panel.querySelector("h3")).focus();
 }
 
-function select(row) {
+function showRow(row) {
+  const before = map.selected;
   map.select(row);
-  if (row === null) return inspect(lowestScores(rows));
+  if (row === null)
+    return showInPanel(list?.content ?? lowestScores(rows), `[data-row="${before}"]`);
   if (rows.isPlaced(row) && !map.inView(row)) map.frame(rows.all);
   const onZoom = () => map.frame([row, ...rows.neighborsOf(row)]);
-  inspect(explanation(rows, row, { onClose: () => select(null), onZoom }));
+  const closing = list ? "Back to the list" : "Clear";
+  showInPanel(explanation(rows, row, { closing, onClose: () => showRow(null), onZoom }));
+}
+
+function showList(chosen) {
+  list = chosen && { ...chosen, content: listing(rows, chosen, () => showList(null)) };
+  // Fading the whole map would say nothing about rows that are not on it.
+  map.pick(list && !list.onlyOffered && list.members.some(rows.isPlaced) ? list.members : null);
+  pressInLegend(list?.key);
+  showRow(null);
+}
+
+function lassoed(members) {
+  setLasso(map, false);
+  showList({ title: "In the lasso", members });
 }
 
 function showTooltip(row, event) {
   const tooltip = byId("tooltip");
   tooltip.hidden = row === null;
   if (row === null) return;
-  const label = rows.nameOf("label", row);
+  const [summary, label] = [brief(rows, row), rows.nameOf("label", row)];
+  const value = map.colouring.describe(row);
   const lines = [
-    flagAndScore(rows, row),
-    !["flag", "score", "given label"].includes(colour.value) && map.colouring.describe(row),
+    summary,
+    !["flag", "score", "given label"].includes(colour.value) && value,
     label !== undefined && "labelled " + label,
-    row >= rows.nFitted && "new row",
   ];
   tooltip.replaceChildren(
     element("strong", {}, rows.ids[row]),
@@ -52,28 +81,38 @@ function showTooltip(row, event) {
 // With text and no match, a half-typed search must not leave the last row looking found.
 function find({ pickFirst }) {
   const text = search.value.trim();
-  const matches = text ? findRows(rows, text) : [];
-  if (matches.length === 1 || (pickFirst && matches.length)) return select(matches[0]);
-  select(null);
-  if (text) inspect(searchResults(rows, matches));
+  const found = text ? searchList(rows, text) : null;
+  const matches = found && !found.onlyOffered ? found.members : [];
+  showList(matches.length === 1 ? null : found);
+  if (matches.length === 1 || (pickFirst && matches.length)) showRow(matches[0]);
 }
 
-function offer(control, names) {
-  control.append(...Array.from(names, (name) => new Option(name)));
+// A legend entry is a switch, and keeps the focus. Any other button leads to the panel.
+function follow(button) {
+  const { row, list: key } = button.dataset;
+  if (byId("legend").contains(button))
+    return showList(key === list?.key ? null : listOf(rows, key));
+  if (key) showList(listOf(rows, key));
+  else showRow(Number(row));
+  panel.closest(".workspace").scrollIntoView({ block: "nearest" });
+  panel.querySelector("h3").focus();
 }
 
-offer(colour, menu.keys());
-offer(ofClass, rows.categories.predicted?.names ?? []);
-if (!menu.has("flag") && menu.has("class")) colour.value = "class";
-colour.onchange = ofClass.onchange = () => recolour();
+const options = (names) => names.map((name) => new Option(name));
+
+colour.append(...options(menu.results.map(({ name }) => name)));
+if (menu.own.length) {
+  const own = options(menu.own.map(({ name }) => name));
+  colour.append(element("optgroup", { label: "Your columns" }, ...own));
+}
+ofClass.append(...options(rows.categories.predicted?.names ?? []));
+if (!rows.categories.flag && rows.categories.predicted) colour.value = "class";
+colour.onchange = ofClass.onchange = recolour;
 
 for (const [position, control] of [across, up].entries()) {
-  offer(
-    control,
-    rows.coordinates.map((_, dimension) => dimension + 1),
-  );
-  control.selectedIndex = position;
-  control.parentElement.hidden = rows.nDimensions < 3;
+  control.append(...options(rows.coordinates.map((_, dimension) => dimension + 1)));
+  control.selectedIndex = rows.axes[position];
+  control.parentElement.hidden = rows.dimensions.length < 3;
   control.onchange = () => {
     const other = control === across ? up : across;
     if (other.selectedIndex === control.selectedIndex)
@@ -83,24 +122,34 @@ for (const [position, control] of [across, up].entries()) {
 }
 
 if (rows.islands) byId("show-islands").onchange = ({ target }) => map.islands.show(target.checked);
-search.oninput = () => find({ pickFirst: false });
-search.onkeydown = (event) => {
-  if (event.key === "Enter") find({ pickFirst: true });
+
+// A large map takes a moment to redraw, so there the search waits for a pause in the typing.
+let pendingSearch;
+search.oninput = () => {
+  clearTimeout(pendingSearch);
+  pendingSearch = setTimeout(find, Math.min(rows.all.length / 500, 300), { pickFirst: false });
 };
-byId("zoom-in").onclick = () => map.zoom(2);
-byId("zoom-out").onclick = () => map.zoom(0.5);
-byId("zoom-all").onclick = () => map.frame(rows.all);
+search.onkeydown = (event) => {
+  if (event.key !== "Enter") return;
+  clearTimeout(pendingSearch);
+  find({ pickFirst: true });
+};
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") select(null);
+  if (event.key === "Escape") map.selected === null ? showList(null) : showRow(null);
 });
 document.addEventListener("click", (event) => {
-  const link = event.target.closest("[data-row]");
-  if (!link) return;
-  select(Number(link.dataset.row));
-  byId("map").scrollIntoView({ block: "nearest" });
+  const button = event.target.closest("[data-row], [data-list]");
+  if (button) follow(button);
 });
+// A notebook's frame may not use the Clipboard API, but may copy what is selected.
+byId("copy-methods").onclick = () => {
+  getSelection().selectAllChildren(document.querySelector("#methods blockquote"));
+  byId("copied").textContent = document.execCommand("copy") ? "Copied." : "Press Ctrl+C to copy.";
+};
+document.querySelectorAll(".table").forEach(announceOverflow);
+navigate(map, rows);
 
 recolour();
-select(null);
+showRow(null);
 await map.show();
 byId("explorer").ariaBusy = "false";

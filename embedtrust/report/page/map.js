@@ -3,24 +3,27 @@
 
 const INK = "#1c2430";
 const FADED = "#e6e9ec";
+const SUGGESTED = "#b5179e";
 // Past this many rows in view an even sample is drawn, and zooming in brings back the rest.
 const MAX_DRAWN_ROWS = 150000;
 const REACH_PIXELS = 9;
 
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const pointSize = (nRows) => clamp(290 / Math.sqrt(nRows), 1.8, 8);
 const field = (name) => ({ field: name });
 
 class MapView {
-  constructor(rows, { onHover, onClick }) {
+  constructor(rows, { onHover, onClick, onLasso }) {
     this.rows = rows;
     this.container = byId("map");
-    [this.x, this.y] = rows.coordinates;
-    this.size = clamp(290 / Math.sqrt(rows.nFitted), 1.8, 8);
+    [this.x, this.y] = rows.axes.map((axis) => rows.coordinates[axis]);
+    this.size = pointSize(rows.fitted.length);
     this.magnification = 1;
     this.selected = null;
+    this.picked = null;
 
     const handler = (execute) => [{ execute }];
-    const pan = new Bokeh.PanTool();
+    this.panTool = new Bokeh.PanTool();
+    this.lassoTool = new Bokeh.LassoSelectTool({ renderers: [], continuous: false });
     const wheel = new Bokeh.WheelZoomTool({ modifiers: { ctrl: true } });
     this.plot = Bokeh.Plotting.figure({
       sizing_mode: "stretch_both",
@@ -31,14 +34,17 @@ class MapView {
       min_border: 0,
       outline_line_color: null,
       toolbar_location: null,
-      tools: [pan, wheel],
+      tools: [this.panTool, this.lassoTool, wheel],
+      active_drag: this.panTool,
+      active_tap: null,
       active_scroll: wheel,
       lod_threshold: 10000,
-      lod_factor: Math.ceil(Math.min(rows.nFitted, MAX_DRAWN_ROWS) / 8000),
+      lod_factor: Math.ceil(Math.min(rows.fitted.length, MAX_DRAWN_ROWS) / 8000),
       js_event_callbacks: {
         tap: handler((event) => onClick(this.rowAt(event))),
         mousemove: handler((event) => onHover(this.rowAt(event), event)),
         mouseleave: handler(() => onHover(null)),
+        selectiongeometry: handler(({ geometry }) => onLasso(this.rowsWithin(geometry))),
         rangesupdate: handler(() => this.viewChanged()),
       },
     });
@@ -49,15 +55,22 @@ class MapView {
     this.crosses = this.addLayer("crosses", {
       ...styled,
       line_color: field("color"),
-      line_width: rows.nFitted > 20000 ? 1 : 2,
+      line_width: rows.fitted.length > 20000 ? 1 : 2,
     });
     if (rows.islands) this.islands = new IslandLayer(this.plot, rows);
-    this.islands?.draw(rows.coordinates, 0, 1);
+    this.islands?.draw([this.x, this.y], ...rows.axes);
     this.rings = this.addLayer("rings", {
       size: 13,
       fill_color: null,
       line_color: INK,
       line_width: 1.3,
+    });
+    this.boxes = this.addLayer("boxes", {
+      marker: "square",
+      size: 15,
+      fill_color: null,
+      line_color: SUGGESTED,
+      line_width: 2,
     });
     this.stars = this.addLayer("stars", {
       ...outlined,
@@ -97,13 +110,13 @@ class MapView {
 
   async show() {
     this.frame(this.rows.all);
-    const view = await Bokeh.Plotting.show(this.plot, this.container);
+    this.view = await Bokeh.Plotting.show(this.plot, this.container);
     let shape = this.shape();
     new ResizeObserver(() => {
       if (String(shape) !== String(this.shape())) this.zoom(1);
       shape = this.shape();
     }).observe(this.container);
-    await view.ready;
+    await this.view.ready;
   }
 
   // A hidden or collapsed frame has no size, and a range worked out from that could not recover.
@@ -144,11 +157,25 @@ class MapView {
     this.lookAt(x, y, scale || this.unitsPerPixel());
   }
 
+  middle() {
+    return [this.plot.x_range, this.plot.y_range].map(({ start, end }) => (start + end) / 2);
+  }
+
   zoom(factor) {
-    const [x, y] = [this.plot.x_range, this.plot.y_range].map(
-      ({ start, end }) => (start + end) / 2,
-    );
-    this.lookAt(x, y, this.unitsPerPixel() / factor);
+    this.lookAt(...this.middle(), this.unitsPerPixel() / factor);
+  }
+
+  pan(rightPixels, upPixels) {
+    const [[x, y], scale] = [this.middle(), this.unitsPerPixel()];
+    this.lookAt(x + rightPixels * scale, y + upPixels * scale, scale);
+  }
+
+  useLasso(wanted) {
+    (wanted ? this.lassoTool : this.panTool).active = true;
+  }
+
+  picture() {
+    return this.view.export().canvas;
   }
 
   inView(row) {
@@ -177,22 +204,33 @@ class MapView {
     [this.x, this.y] = [this.rows.coordinates[across], this.rows.coordinates[up]];
     this.islands?.draw([this.x, this.y], across, up);
     this.frame(this.rows.all);
-    this.colour(this.colouring, this.picked);
+    this.colour(this.colouring);
   }
 
-  colour(colouring, picked) {
-    Object.assign(this, { colouring, picked });
+  // Brings these rows to the front and fades the others; with null, none is faded.
+  pick(members) {
+    if (!members && !this.picked) return;
+    this.picked = members && new Uint8Array(this.rows.all.length);
+    for (const row of members ?? []) this.picked[row] = 1;
+    this.pickedSize = members && pointSize(4 * members.length);
+    this.colour(this.colouring);
+  }
+
+  colour(colouring) {
+    this.colouring = colouring;
     // So that no class buries another, the styles of a mixed colouring share one layer.
-    const layers = [...colouring.styles.map(() => []), []];
+    const [others, picked] = [0, 1].map(() => colouring.styles.map(() => []));
     for (const row of this.rows.placed) {
       const style = colouring.styleOf(row);
-      layers[
-        style === picked ? layers.length - 1 : colouring.mixed ? Math.min(style, 1) : style
-      ].push(row);
+      (this.picked?.[row] ? picked : others)[colouring.mixed ? Math.min(style, 1) : style].push(
+        row,
+      );
     }
-    this.order = Uint32Array.from([].concat(...layers.filter((layer) => layer.length)));
+    const layers = [...others, ...picked].filter((layer) => layer.length);
+    this.order = Uint32Array.from([].concat(...layers));
     this.drawRows();
     this.fill(this.rings, this.rows.circled);
+    this.fill(this.boxes, this.rows.suggested);
     this.fill(this.stars, this.rows.added);
     this.select(this.selected);
   }
@@ -206,29 +244,28 @@ class MapView {
     if (stride > 1) drawn = drawn.filter((_, position) => position % stride === 0);
     byId("thinned").textContent =
       stride > 1 ? `One row in ${stride} is drawn; zoom in to see them all.` : "";
-    const emphasised = (row) => this.colouring.styles[this.colouring.styleOf(row)].emphasised;
+    const { styles, styleOf } = this.colouring;
+    const emphasised = (row) => styles[styleOf(row)].emphasised && this.picked?.[row] !== 0;
     const size = this.size * this.magnification;
-    this.fill(
-      this.points,
-      drawn.filter((row) => !emphasised(row)),
-      size,
-    );
-    this.fill(this.crosses, drawn.filter(emphasised), size + 2.5);
+    const sizeOf = (row) => (this.picked?.[row] ? Math.max(size, this.pickedSize) : size);
+    const plain = drawn.filter((row) => !emphasised(row));
+    this.fill(this.points, plain, { sizeOf });
+    this.fill(this.crosses, drawn.filter(emphasised), { sizeOf: (row) => sizeOf(row) + 2.5 });
   }
 
-  fill(source, members, size = 0) {
+  fill(source, members, { sizeOf = () => 0, fade = true } = {}) {
     const { styles, styleOf } = this.colouring;
     const packed = (color) => (parseInt(color.slice(1), 16) << 8) | 0xff;
-    const colors = styles.map(({ color }, index) =>
-      packed(this.picked === null || index === this.picked ? color : FADED),
-    );
+    const [colors, faded] = [styles.map(({ color }) => packed(color)), packed(FADED)];
     const indices = Uint32Array.from(members, styleOf);
     source.data = {
       x: Float64Array.from(members, (row) => this.x[row]),
       y: Float64Array.from(members, (row) => this.y[row]),
-      color: indices.map((index) => colors[index]),
+      color: indices.map((index, i) =>
+        fade && this.picked?.[members[i]] === 0 ? faded : colors[index],
+      ),
       marker: Array.from(indices, (index) => styles[index].marker),
-      size: new Float32Array(members.length).fill(size),
+      size: Float32Array.from(members, sizeOf),
     };
   }
 
@@ -237,10 +274,23 @@ class MapView {
     const chosen = row === null ? [] : [row];
     const neighbors = chosen.flatMap(this.rows.neighborsOf);
     this.veil.visible = row !== null;
-    this.fill(this.lit, neighbors);
-    this.fill(this.chosen, chosen);
+    this.fill(this.lit, neighbors, { fade: false });
+    this.fill(this.chosen, chosen, { fade: false });
     const { x, y } = this.lit.data;
     this.spokes.data = { x0: x.map(() => this.x[row]), y0: y.map(() => this.y[row]), x1: x, y1: y };
+  }
+
+  // A row is inside a loop if a ray from it crosses the loop an odd number of times.
+  rowsWithin({ x: xs, y: ys }) {
+    return this.rows.all.filter((row) => {
+      const [x, y] = [this.x[row], this.y[row]];
+      let inside = false;
+      for (let i = 0, j = xs.length - 1; i < xs.length; j = i++) {
+        if (ys[i] > y === ys[j] > y) continue;
+        if (x < xs[i] + ((y - ys[i]) * (xs[j] - xs[i])) / (ys[j] - ys[i])) inside = !inside;
+      }
+      return inside;
+    });
   }
 
   // Marked rows are drawn large and on top, so within their outline they win over nearer ones.
@@ -256,7 +306,7 @@ class MapView {
     const lit =
       this.selected === null ? [] : [this.selected, ...this.rows.neighborsOf(this.selected)];
     return (
-      nearest([...lit, ...this.rows.circled, ...this.rows.added], 4) ??
+      nearest([...lit, ...this.rows.circled, ...this.rows.suggested, ...this.rows.added], 4) ??
       nearest(this.order, REACH_PIXELS)
     );
   }

@@ -1,11 +1,6 @@
-// The rows, unpacked from what _map_data.py wrote. New rows follow the fitted ones.
+// The rows, unpacked from what _map_data.py wrote: one for each line of the results, in order.
 
-const ARRAYS = {
-  f8: Float64Array,
-  f4: Float32Array,
-  i4: Int32Array,
-  u2: Uint16Array,
-};
+const ARRAYS = { f8: Float64Array, i4: Int32Array };
 
 async function unpack({ dtype, bytes }) {
   const text = atob(bytes);
@@ -23,54 +18,68 @@ async function unpack({ dtype, bytes }) {
   return new ARRAYS[dtype](woven.buffer);
 }
 
-async function unpackAll(value) {
-  if (typeof value !== "object") return value;
-  if (value.dtype) return unpack(value);
-  for (const key of Object.keys(value)) value[key] = await unpackAll(value[key]);
-  return value;
+async function unpackEach(columns, read = unpack) {
+  const unpacked = Object.entries(columns).map(async ([name, column]) => [
+    name,
+    await read(column),
+  ]);
+  return Object.fromEntries(await Promise.all(unpacked));
 }
 
 async function loadRows() {
-  const { ids, islands, ...packed } = JSON.parse(byId("data").textContent);
-  const rows = await unpackAll(packed);
-  const all = Uint32Array.from(ids.keys());
-  const isPlaced = (row) => !Number.isNaN(rows.coordinates[0][row]);
-  const fitted = all.subarray(0, rows.nFitted);
-  const labelled = fitted.filter((row) => rows.categories.label?.codes[row] >= 0);
+  const data = JSON.parse(byId("data").textContent);
+  const [numbers, categories, fitted, added, neighbors, band] = await Promise.all([
+    unpackEach(data.numbers),
+    unpackEach(data.categories, async (column) => ({
+      ...column,
+      codes: await unpack(column.codes),
+    })),
+    ...[data.fitted, data.added, data.neighbors, data.band].map((array) => array && unpack(array)),
+  ]);
+  const axes = data.dimensions.map((name) => numbers[name]);
+  const onMap = new Uint8Array(data.ids.names.length).fill(1);
+  for (const axis of axes) axis.forEach((value, row) => (onMap[row] &= Number.isFinite(value)));
+  const isPlaced = (row) => onMap[row] === 1;
+  const nameOf = (column, row) => categories[column]?.names[categories[column].codes[row]];
+  // A status is a list of words, each of which may have details after a colon.
+  const statuses = categories.status.names.map((text) =>
+    text === "ok" ? [] : text.split(";").map((part) => part.split(":")[0]),
+  );
+  const statusOf = (row) => statuses[categories.status.codes[row]] ?? [];
+  const labelled = fitted.filter((row) => categories.label?.codes[row] >= 0);
   return {
-    ...rows,
-    ids,
-    islands,
-    all,
+    ...data,
+    ids: data.ids.names,
+    idCells: data.ids.cells,
+    numbers,
+    categories,
+    coordinates: (band ? [...axes, band] : axes).map((axis) =>
+      axis.map((value, row) => (onMap[row] ? value : NaN)),
+    ),
+    all: Int32Array.from(onMap.keys()),
     fitted,
-    isPlaced,
+    added,
     placed: fitted.filter(isPlaced),
-    added: all.subarray(rows.nFitted),
-    circled: labelled.length <= rows.maxCircledRows ? labelled : [],
-    nameOf: (category, row) =>
-      rows.categories[category]?.names[rows.categories[category].codes[row]],
-    probability: (row, column) => rows.probabilities[column][row] / rows.probabilitySteps,
-    neighborsOf: (row) => [
-      ...rows.neighbors.subarray(row * rows.nNeighbors, (row + 1) * rows.nNeighbors),
-    ],
+    circled: labelled.length <= data.maxCircledRows ? labelled : [],
+    suggested: fitted.filter((row) => numbers.suggestion_rank?.[row] >= 0),
+    statusWords: [...new Set(statuses.flat())],
+    isPlaced,
+    nameOf,
+    statusOf,
+    is: (row, word) => statusOf(row).includes(word),
+    isBroken: (row) => nameOf("broken", row) === "True",
+    probability: (row, name) => numbers["p_" + name]?.[row],
+    neighborsOf: (row) =>
+      [...neighbors.subarray(row * data.nNeighbors, (row + 1) * data.nNeighbors)].filter(
+        (other) => other >= 0,
+      ),
   };
-}
-
-// Exact matches come first, then ids that contain the text, whatever the letter case.
-function findRows(rows, text) {
-  const wanted = text.toLowerCase();
-  const tiers = [[], [], []];
-  rows.ids.forEach((id, row) => {
-    const lower = id.toLowerCase();
-    if (lower.includes(wanted)) tiers[id === text ? 0 : lower === wanted ? 1 : 2].push(row);
-  });
-  return tiers.flat();
 }
 
 // Distance on the map, in all its dimensions: that is where the scores were taken.
 function mapDistances(rows, from) {
   const squares = new Float64Array(rows.ids.length);
-  for (const axis of rows.coordinates.slice(0, rows.nDimensions)) {
+  for (const axis of rows.coordinates.slice(0, rows.dimensions.length)) {
     for (let row = 0; row < squares.length; row++) squares[row] += (axis[row] - axis[from]) ** 2;
   }
   return squares.map(Math.sqrt);

@@ -1,119 +1,22 @@
-"""The report, driven in a real headless Chromium that has no WebGL."""
+"""The report's map, and the panel that explains a row."""
 
 import io
-import shutil
-from types import SimpleNamespace
 
 import matplotlib.image
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.colors import to_rgb
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from probes import AWKWARD, PLOT, find, layer, listed, next_frame, painted, position, view
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
 
 from embedtrust import EmbeddingReliability, EmbedTrustWarning, PriorWeightedLabelPropagation
-from embedtrust.datasets import make_grb_like
-from embedtrust.model_selection import leave_one_out
-from embedtrust.plot import palette
+from embedtrust.model_selection import leave_one_out, prior_sensitivity
+from embedtrust.plot import color_scale, palette
 from embedtrust.report import write_report
-
-CHROMIUM = (
-    shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-)
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no Chromium or Chrome on PATH")
-
-AWKWARD = ["=1+1", "</script><b>x</b>", r"$\bad$", "_<!--<script>@{x} {{ 1 }} é"]
-PLOT = "Bokeh.documents[0].roots()[0]"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-3d-apis"])
-
-
-@pytest.fixture
-def visit(browser):
-    """Open a report; the test fails if the page complains or asks for anything."""
-    page = browser.new_page(viewport={"width": 1200, "height": 1500})
-    faults, opened = [], []
-    page.on("pageerror", faults.append)
-    page.on("console", lambda line: line.type in ("error", "warning") and faults.append(line.text))
-    page.on("request", lambda request: request.url in opened or faults.append(request.url))
-
-    def visit(path):
-        opened.append(path.as_uri())
-        page.goto(path.as_uri())
-        page.wait_for_selector("#explorer[aria-busy=false]")
-        return page
-
-    yield visit
-    page.close()
-    assert faults == []
-
-
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    bursts = make_grb_like(200)
-    X, new = bursts.data.to_numpy(), make_grb_like(60, random_state=1).data.to_numpy()[:2]
-    y = bursts.target.map(dict(zip(["MS", "NSM", "MGF", "LM"], AWKWARD, strict=True)))
-    ids = [*AWKWARD, *bursts.ids[4:]]
-    audit = EmbeddingReliability("pca", n_permutations=2, n_repeats=2, random_state=0).fit(X)
-    model = PriorWeightedLabelPropagation().fit(X, y)
-    path = write_report(
-        tmp_path_factory.mktemp("report") / "report.html",
-        audit,
-        model,
-        ids=ids,
-        labels=y,
-        groups=AWKWARD * 50,
-        held_out=leave_one_out(model, X, y),
-        X_new=new,
-        new_ids=["tonight", "tonight 2"],
-        settings={AWKWARD[1]: AWKWARD[1]},
-        notes=AWKWARD,
-        title="</title>" + AWKWARD[1],
-    )
-    return SimpleNamespace(X=X, new=new, ids=np.array(ids), audit=audit, model=model, path=path)
-
-
-def layer(page, name):
-    """The coordinates that one layer of the map draws."""
-    return np.transpose(
-        page.evaluate(
-            """name => ["x", "y"].map(
-                axis => [...Bokeh.documents[0].get_model_by_name(name).data[axis]])""",
-            name,
-        )
-    )
-
-
-def view(page):
-    return np.array(page.evaluate(f"[{PLOT}.x_range, {PLOT}.y_range].map(r => [r.start, r.end])"))
-
-
-def position(page, point):
-    """Where a point of the map lies inside its frame, in pixels."""
-    (left, right), (bottom, top) = view(page)
-    box = page.locator("#map").bounding_box()
-    return {
-        "x": (point[0] - left) / (right - left) * box["width"],
-        "y": (top - point[1]) / (top - bottom) * box["height"],
-    }
-
-
-def next_frame(page):
-    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-
-
-def painted(page, point):
-    """The colour on screen at a point of the map."""
-    next_frame(page)
-    image = matplotlib.image.imread(io.BytesIO(page.locator("#map").screenshot()))
-    pixel = position(page, point)
-    return image[int(pixel["y"]), int(pixel["x"]), :3]
 
 
 def loneliest(run):
@@ -306,3 +209,128 @@ def test_rows_drawn_at_the_edge_leave_no_trace(visit, run):
 def test_island_numbers_stand_out_from_the_rows_beneath(visit, run):
     numbers = f"{PLOT}.renderers.find(r => r.data_source?.name === 'island numbers').glyph"
     assert visit(run.path).evaluate(f"{numbers}.background_fill_color.value") == "white"
+
+
+def test_the_axes_asked_for_and_every_class_are_shown(visit, tmp_path):
+    X, truth = make_blobs(200, n_features=8, centers=7, cluster_std=3, random_state=0)
+    scored = EmbeddingReliability(PCA(6), n_permutations=0).fit(X)
+    model = PriorWeightedLabelPropagation().fit(X, np.where(np.arange(200) < 100, truth, -1))
+    page = visit(write_report(tmp_path / "report.html", scored, model, axes=(5, 1)))
+    np.testing.assert_array_equal(layer(page, "points"), scored.embedding_[:, [5, 1]])
+    expect(page.locator("#across")).to_have_value("6")
+    outlines = """() => ["separate", "joined", "undecided"].flatMap(
+        verdict => Bokeh.documents[0].get_model_by_name("outlines " + verdict).data.xs)"""
+    assert page.evaluate(outlines)
+    classes = find(page, "row 199").locator("dl").first.locator("dt")
+    expect(classes).to_have_text([str(c) for c in np.argsort(-model.label_distributions_[199])])
+
+
+def test_a_map_of_one_dimension_is_spread_into_a_band(visit, run, tmp_path):
+    scored = EmbeddingReliability(PCA(1), n_permutations=0).fit(run.X)
+    points = layer(visit(write_report(tmp_path / "report.html", scored)), "points")
+    np.testing.assert_array_equal(np.sort(points[:, 0]), np.sort(scored.embedding_[:, 0]))
+    assert len(np.unique(points[:, 1])) == 200
+
+
+def test_the_map_is_coloured_by_the_users_columns(visit, run, tmp_path):
+    row, rng = loneliest(run), np.random.default_rng(0)
+    own = pd.DataFrame(
+        {
+            "score": rng.normal(size=200),  # as one of the page's own colourings is called
+            "fluence": 10 ** rng.uniform(-8, -3, size=200),
+            AWKWARD[1]: rng.choice(["a", "b", None], size=200),
+            "seen": pd.date_range("2020-01-01", periods=200),
+        }
+    )
+    own.loc[row, AWKWARD[1]] = "b"
+    page = visit(write_report(tmp_path / "report.html", run.audit, color_by=own))
+    expect(page.locator("#colour optgroup option")).to_have_text(list(own))
+    first = page.locator("#colour > option").count()
+    colors = [
+        *(palette.SCORE_COLORMAP(color_scale(own[c])(own[c][row])) for c in ("score", "fluence")),
+        palette.CLASS_COLORS[1],
+        palette.SCORE_COLORMAP((row - 2) / 195),
+    ]
+    for offset, color in enumerate(colors):
+        page.select_option("#colour", index=first + offset)
+        shown = painted(page, run.audit.embedding_[row])
+        np.testing.assert_allclose(shown, to_rgb(color), atol=0.05, err_msg=own.columns[offset])
+        assert ("log scale" in page.inner_text("#legend")) == (offset == 1)
+    expect(page.locator("#legend")).to_contain_text("2020-01-03")
+
+    page.select_option("#colour", index=first + 2)
+    page.click("#legend button >> text=no value")
+    assert set(listed(page)) == {f"row {i}" for i in own.index[own[AWKWARD[1]].isna()]}
+    values = find(page, f"row {row}").locator("dd").all_inner_texts()[-4:]
+    assert [float(value) for value in values[:2]] == pytest.approx(list(own.iloc[row, :2]))
+    assert values[2:] == ["b", str(own["seen"][row].date())]
+
+
+def test_a_labelled_row_shows_its_held_out_probability(visit, tmp_path):
+    X, truth = make_blobs(150, n_features=4, centers=3, cluster_std=5, random_state=0)
+    y = np.where(np.arange(150) < 20, truth, -1)
+    y[20] = 3
+    scored = EmbeddingReliability("pca", n_permutations=0).fit(X)
+    model = PriorWeightedLabelPropagation().fit(X, y)
+    held_out, changed = leave_one_out(model), prior_sensitivity(model, {0: (0.02, 0.9)})
+    path = tmp_path / "report.html"
+    page = visit(write_report(path, scored, model, held_out=held_out, sensitivity=changed))
+
+    tested = held_out.rows[held_out.rows["testable"]]
+    right = tested["label"] == tested["predicted"]
+    hit, miss = next(tested[right].itertuples()), next(tested[~right].itertuples())
+    text = find(page, f"row {hit.position}").inner_text()
+    assert f"it is still most probably {hit.label} at {hit.p_label:.1%}." in text
+    text = find(page, f"row {miss.position}").inner_text()
+    assert f"{miss.predicted} at {miss.probability:.1%}, and {miss.label} at " in text
+    assert f" at {miss.p_label:.1%}." in text
+    assert ">99.99%" not in text
+    expect(find(page, "row 20")).to_contain_text("only example")
+
+    page.click("#verdict [data-list=prior_alternative]")
+    assert listed(page) == [f"row {row}" for row in changed.rows.index]
+    page.locator("#inspector li button").last.click()
+    last = changed.rows.iloc[-1]
+    expect(page.locator("#inspector")).to_contain_text(
+        f"Other priors make it {last['alternative']:.0f}. Over them, {last['predicted']:.0f} runs "
+        f"from {last['p_low']:.1%} to {last['p_high']:.1%}."
+    )
+
+
+def test_every_dubious_row_has_a_reason_that_the_map_bears_out(visit, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 4)) * [3, 3, 0.5, 0.5]
+    Y = X[:, :2].copy()
+    Y[:30] = Y[:30] / 5 + 14  # an island torn off
+    Y[30:120] += rng.normal(size=(90, 2)) * 1.5
+    Y[np.abs(X[:, 0] - 5) < 0.1] *= -1  # rows sent across the map
+    audit = EmbeddingReliability("pca", n_permutations=1, dubious_quantile=0.1, random_state=0)
+    audit.fit(X, embedding=Y)
+    page = visit(write_report(tmp_path / "report.html", audit))
+    dubious = np.flatnonzero(audit.flags_ == "dubious")
+    read = """rows => rows.map(row => {
+        const button = document.querySelector("#verdict [data-list]").cloneNode();
+        delete button.dataset.list;
+        button.dataset.row = row;
+        document.body.appendChild(button).click();
+        button.remove();
+        return document.querySelector("#inspector p").textContent;
+    })"""
+    kinds = set()
+    for row, reason in zip(dubious, page.evaluate(read, dubious.tolist()), strict=True):
+        neighbors = audit.neighbors_[row]
+        ranks = cdist(Y[[row]], Y)[0].argsort().argsort()[neighbors]
+        elsewhere = np.sum(audit.islands_[neighbors[:10]] != audit.islands_[row])
+        if row < 30:
+            kind, fact = "torn", "tore from island 0"
+        elif audit.broken_[row] and elsewhere >= 3:
+            kind, fact = "parted", f"{elsewhere} of its 10 closest true neighbours on island 1"
+        elif audit.broken_[row]:
+            kind, fact = "parted", f"far off, with {np.sort(ranks[:10])[5] - 1} or more rows nearer"
+        elif (strays := np.sum(ranks > 60)) >= 3:
+            kind, fact = "strays", f"{strays} of its 30 true neighbours are not even among"
+        else:
+            kind, fact = "patch", "the fault lies farther out among its 200 nearest"
+        assert fact in reason
+        kinds.add(kind)
+    assert kinds == {"torn", "parted", "strays", "patch"}

@@ -1,0 +1,107 @@
+"""What the page says of the classes, beginning with whether they beat a guess."""
+
+from typing import Any
+
+import pandas as pd
+from scipy.stats import binomtest
+
+from embedtrust.propagation import PriorWeightedLabelPropagation
+from embedtrust.report._wording import Finding, Lead, counted, listed, percent, span
+
+SIGNIFICANCE = 0.05
+
+
+def class_verdict(held_out: Any) -> Lead:
+    """Compare the held-out predictions with always guessing the commonest label."""
+    if held_out is None:
+        return Lead("The classes are untested: no label was held out.")
+    tested = _tested(held_out)
+    if tested.empty:
+        return Lead("The classes are untested, since no class has two labelled rows.", warns=True)
+    commonest = tested["label"].mode()[0]
+    right, guessed = tested["right"], tested["label"] == commonest
+    counts = (
+        f"with its own label hidden, a labelled row got the right class {right.sum():,} times in "
+        f"{len(tested):,}, and always guessing {commonest} would get {guessed.sum():,}."
+    )
+    if right.sum() <= guessed.sum():
+        return Lead(f"The classes did no better than guessing: {counts}", warns=True)
+    # McNemar's exact test: only the rows that just one of the two gets right can tell them apart.
+    wins, differing = int((right & ~guessed).sum()), int((right != guessed).sum())
+    if binomtest(wins, differing, alternative="greater").pvalue > SIGNIFICANCE:
+        return Lead(f"The classes' lead over guessing could be luck: {counts}", warns=True)
+    return Lead(f"The classes did better than guessing: {counts}")
+
+
+def recognised(held_out: Any) -> pd.DataFrame:
+    """Count each testable class's labelled rows (``size``) and the right ones (``sum``)."""
+    return _tested(held_out).groupby("label")["right"].agg(["sum", "size"])
+
+
+def class_findings(
+    propagation: PriorWeightedLabelPropagation, held_out: Any, sensitivity: Any
+) -> list[Finding]:
+    """Return the classes' shares, and how far they can be relied on."""
+    found = [Finding("Classes", _shares(propagation))]
+    if held_out is not None and len(_tested(held_out)):
+        found.append(Finding("Held out", _accuracy(held_out)))
+    if sensitivity is not None:
+        changed = {"data-list": "prior_alternative"} if len(sensitivity.rows) else None
+        found.append(Finding("Other priors", _other_priors(sensitivity), changed))
+    return found
+
+
+def class_cautions(propagation: PriorWeightedLabelPropagation) -> list[str]:
+    """Return what a reader must know before quoting the classes' numbers."""
+    said = []
+    if propagation.priors is None:
+        said.append(
+            "No priors were given, so the labels' counts, plus one each, stand in for them. That "
+            "is right only if the labelled rows are a random sample."
+        )
+    if unreached := int((~propagation.reached_).sum()):
+        said.append(
+            f"{counted(unreached, 'row is', 'rows are')} reached by no label, so given no class."
+        )
+    return said
+
+
+def _tested(held_out: Any) -> pd.DataFrame:
+    tested = held_out.rows[held_out.rows["testable"]].reset_index(drop=True)
+    return tested.assign(right=tested["label"] == tested["predicted"])
+
+
+def _shares(propagation: PriorWeightedLabelPropagation) -> str:
+    classes = propagation.summary().iloc[: len(propagation.classes_)]
+    largest = classes["most_probable_share"].sort_values(ascending=False, kind="stable")
+    shares = listed(f"{name} {percent(share)}" for name, share in largest.items())
+    return (
+        f"By most probable class: {shares}. In all, {percent(classes['confident_share'].sum())} "
+        f"of the unlabelled rows are above 99% for a class. This rests on "
+        f"{classes['labelled'].sum():,} labels and on the priors."
+    )
+
+
+def _accuracy(held_out: Any) -> str:
+    interval = span(*held_out.accuracy_interval)
+    by_class = recognised(held_out)
+    text = (
+        f"Accuracy is {percent(held_out.accuracy)} (95% interval {interval}). With the classes "
+        f"weighted equally it is {percent(held_out.balanced_accuracy)}, where guessing gets "
+        f"{percent(1 / len(by_class))}."
+    )
+    if len(missed := by_class["size"][by_class["sum"] == 0]):
+        names = listed(f"{name} (0 of {size:,})" for name, size in missed.items())
+        text += f" Never recognised: {names}."
+    return text
+
+
+def _other_priors(sensitivity: Any) -> str:
+    if sensitivity.rows.empty:
+        return "No row changes class over the ranges tried."
+    shares = sensitivity.shares
+    name = (shares["high"] - shares["low"]).idxmax()
+    return (
+        f"{counted(len(sensitivity.rows), 'row changes', 'rows change')} class over the ranges "
+        f"tried. The share of {name} moves most: {span(*shares.loc[name, ['low', 'high']])}."
+    )

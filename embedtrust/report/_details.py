@@ -1,0 +1,40 @@
+"""What the page shows of each row beyond the results, as further columns of its table."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from embedtrust._validation import check_same_order
+from embedtrust.plot import one_per_row
+from embedtrust.reliability import EmbeddingReliability
+from embedtrust.report._rows import Rows
+
+
+def add_details(
+    rows: Rows,
+    reliability: EmbeddingReliability,
+    *,
+    groups: ArrayLike | None,
+    held_out: Any,
+    sensitivity: Any,
+    suggestions: pd.DataFrame | None,
+) -> None:
+    """Give the fitted rows their groups, held-out results and so on, as far as there are any."""
+    if hasattr(reliability, "flags_"):
+        rows.add({"null_percentile": pd.Series(reliability.null_percentiles_)}, "reliability")
+    if groups is not None:
+        check_same_order(reliability.row_names_, groups, "groups")
+        groups = one_per_row(groups, len(rows.fitted), "groups", object)
+        rows.add({"group": pd.Series(groups, dtype=object)}, "groups")
+    if held_out is not None:
+        hidden = held_out.rows.set_index("position").astype({"label": object})
+        shown = hidden[["label", "predicted", "probability", "p_label"]]
+        rows.add(shown.add_prefix("held_out_"), "held_out")
+    if sensitivity is not None:
+        changed = sensitivity.rows.astype({"alternative": object})
+        rows.add(changed[["alternative", "p_low", "p_high"]].add_prefix("prior_"), "sensitivity")
+    if suggestions is not None:
+        ranked = suggestions.assign(rank=np.arange(len(suggestions), dtype=float)).set_index("row")
+        rows.add(ranked[["rank", "reason"]].add_prefix("suggestion_"), "suggestions")
