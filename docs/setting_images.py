@@ -65,7 +65,7 @@ def draw_flags(ax: Axes, fitted: EmbeddingReliability) -> None:
         style = {
             "color": color,
             "marker": palette.FLAG_MARKERS[flag],
-            "s": 12 if flag == "dubious" else 3,
+            "s": 12 if flag == "dubious" and dubious < 0.05 else 3,
         }
         draw_map(ax, fitted.embedding_[flags == flag], caption, **style)
 
@@ -136,7 +136,9 @@ def n_permutations() -> Figure:
     counts, X = (1, 2, 4, 8, 16, 32), scale(load_wine().data)
     figure, ((ax,),) = grid([""])
     for seed in range(10):
-        fits = [audit(X, reducer="pca", n_permutations=count, random_state=seed) for count in counts]
+        fits = [
+            audit(X, reducer="pca", n_permutations=count, random_state=seed) for count in counts
+        ]
         lines = ax.plot(counts, [fitted.thresholds_ for fitted in fits], marker="o", ms=3, lw=0.6)
         for line, flag in zip(lines, ("dubious", "trustworthy"), strict=True):
             line.set(color=palette.FLAG_COLORS[flag], label=f"{flag} threshold")
@@ -174,7 +176,7 @@ def metric() -> Figure:
     rng = np.random.default_rng(0)
     kind = rng.integers(5, size=1000)
     shapes = 1 + 0.15 * rng.normal(size=(5, 20))[kind] + 0.1 * rng.normal(size=(1000, 20))
-    X = shapes * rng.lognormal(sigma=1, size=(1000, 1))
+    X = shapes * 1000 ** rng.random((1000, 1))
     names = ("euclidean", "cosine")
     return with_truth({f'metric="{m}"': audit(X, metric=m, n_permutations=0) for m in names}, kind)
 
