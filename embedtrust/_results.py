@@ -19,9 +19,9 @@ def result_table(
     """One line for each fitted row and then each new one, with the columns that apply.
 
     Those are the coordinates, ``score``, ``local_score``, ``flag``, ``flag_stability``,
-    ``null_percentile``, ``island``, ``cluster``, ``broken``, ``far``, ``predicted`` and
-    ``p_<class>``. A row that no label reaches has no ``predicted``, and the priors as its
-    probabilities.
+    ``null_percentile``, ``island``, ``cluster``, ``broken``, ``far``, ``predicted``,
+    ``p_<class>`` and ``novelty``. A row that no label reaches has no ``predicted``, and the priors
+    as its probabilities.
     """
     table = pd.DataFrame(audit.embedding_, columns=axis_names(audit.embedding_.shape[1]))
     table["score"], table["local_score"] = audit.scores_, audit.local_scores_
@@ -41,6 +41,7 @@ def result_table(
     check_same_order(audit.row_names_, classifier, "the propagation's X")
     check_same_order(row_names(X_new), X_new_propagation, "X_new_propagation")
     probabilities, reached = classifier.label_distributions_, classifier.reached_
+    novelty = classifier.novelty_
     if len(reached) != len(audit.scores_):
         raise ValueError(
             "reliability and propagation must be fitted on the same rows; they have "
@@ -52,6 +53,8 @@ def result_table(
             raise ValueError(f"X_new_propagation must have the {n_new} rows of X_new; got {given}.")
         probabilities = np.vstack([probabilities, classifier.predict_proba(X)])
         reached = np.concatenate([reached, classifier.reaches(X)])
+        novelty = np.concatenate([novelty, classifier.novelty(X)])
     codes = np.where(reached, probabilities.argmax(axis=1), -1)
     table["predicted"] = pd.Categorical.from_codes(codes, pd.Index(classifier.classes_, object))
-    return table.join(pd.DataFrame(probabilities, columns=classifier.get_feature_names_out()))
+    table = table.join(pd.DataFrame(probabilities, columns=classifier.get_feature_names_out()))
+    return table.assign(novelty=novelty)

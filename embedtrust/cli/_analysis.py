@@ -13,7 +13,7 @@ from embedtrust._neighbors import METRICS
 from embedtrust._results import result_table
 from embedtrust.cli._study import Study
 from embedtrust.exceptions import EmbedTrustWarning
-from embedtrust.model_selection import leave_one_out, prior_sensitivity, tune
+from embedtrust.model_selection import leave_one_out, prior_sensitivity, suggest_labels, tune
 from embedtrust.propagation import PriorWeightedLabelPropagation, natural_gamma
 from embedtrust.reducers import make_reducer
 from embedtrust.reliability import EmbeddingReliability, check_audit
@@ -32,6 +32,7 @@ class Analysis:
     X_new_propagation: Any = None
     held_out: Any = None
     sensitivity: Any = None
+    suggestions: Any = None
 
 
 def analyse(options: Namespace, study: Study) -> Analysis:
@@ -179,4 +180,4 @@ def _classify(
     propagation.fit(X, y, study.confidence)
     sensitivity = prior_sensitivity(propagation, ranges) if ranges else None
     held_out = None if options.no_held_out else leave_one_out(propagation)
-    return propagation, X_new, held_out, sensitivity
+    return propagation, X_new, held_out, sensitivity, suggest_labels(propagation)

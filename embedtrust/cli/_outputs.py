@@ -34,7 +34,7 @@ def planned_files(options: Namespace) -> list[str]:
         "groups.csv": groups and options.flags,
         "group_pairs.csv": groups and options.check_islands,
         "tuning.csv tuning.{}": tunes,
-        "classes.csv classes.{}": classifies,
+        "classes.csv classes.{} label_next.csv": classifies,
         "held_out.csv confusion.csv": classifies and not options.no_held_out,
         "prior_shares.csv prior_rows.csv": classifies and options.prior_range,
         RECORD: True,

@@ -14,7 +14,8 @@ RECORD = "embedtrust_run.json"
 # A record is believed only about names that a command can write.
 _OUTPUT = re.compile(
     r"(results|summary|groups|tuning|classes|held_out|confusion|prior_shares|prior_rows)\.csv"
-    r"|(islands|group_pairs)\.csv|(reliability|islands|tuning|classes)\.(png|pdf|svg)|report\.html"
+    r"|(islands|group_pairs|label_next)\.csv|report\.html"
+    r"|(reliability|islands|tuning|classes)\.(png|pdf|svg)"
 )
 
 

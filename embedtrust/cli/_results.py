@@ -10,7 +10,7 @@ from embedtrust.cli._study import Rows, Study
 from embedtrust.reliability import PAIR_COLUMNS, comparable_pairs
 
 # They come last, so that every other column keeps its place; and a dropped row leaves them blank.
-_ISLAND_COLUMNS = {"island": "Int64", "cluster": "Int64", "broken": "boolean"}
+_LAST_COLUMNS = {"island": "Int64", "cluster": "Int64", "broken": "boolean", "novelty": "float64"}
 
 
 def result_tables(options: Namespace, study: Study, analysis: Analysis) -> dict[str, pd.DataFrame]:
@@ -33,6 +33,9 @@ def result_tables(options: Namespace, study: Study, analysis: Analysis) -> dict[
 
     ids = study.rows.ids[study.rows.kept]
     tables["classes.csv"] = analysis.propagation.summary().reset_index(names="class")
+    tables["label_next.csv"] = _with_ids(
+        analysis.suggestions.drop(columns="row"), ids[analysis.suggestions["row"]]
+    )
     if (held_out := analysis.held_out) is not None:
         tables["held_out.csv"] = _with_ids(
             held_out.rows.drop(columns="position"), ids[held_out.rows["position"]]
@@ -61,7 +64,7 @@ def _results(study: Study, table: pd.DataFrame) -> pd.DataFrame:
     results = pd.concat(parts)
     if (results["problem"] == "").all():
         del results["problem"]
-    for name, dtype in _ISLAND_COLUMNS.items():
+    for name, dtype in _LAST_COLUMNS.items():
         if name in results:
             results[name] = results.pop(name).astype(dtype)
     return _with_ids(results, ids)

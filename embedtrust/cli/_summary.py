@@ -1,19 +1,23 @@
 """The few lines that end a run."""
 
+import textwrap
 from argparse import Namespace
 from typing import Any
 
 import pandas as pd
 
+from embedtrust._io.tables import some
 from embedtrust.cli._analysis import Analysis
+from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import MAX_COMPARED_GROUPS, EmbeddingReliability, misleading_pairs
 
 _MAX_LINES = 12
+_WIDTH = 100
 
 
 def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataFrame]) -> str:
     """Return the main results as text."""
-    parts = []
+    parts, results = [], tables["results.csv"]
     if options.check_islands:
         parts.append(_islands(analysis.reliability, tables["islands.csv"]))
     if analysis.tuning is not None:
@@ -43,20 +47,22 @@ def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataF
     if "group_pairs.csv" in tables:
         parts.append(_pairs(tables["group_pairs.csv"]))
     if analysis.propagation is not None:
-        title = "Classes (confident: unlabelled rows above 99%)"
-        parts.append(f"{title}\n{_text(tables['classes.csv'])}")
-        if analysis.propagation.priors is None:
-            parts[-1] += "\n  With no --priors, the labels' counts, plus one each, stand in."
+        parts.append(_classes(analysis.propagation, tables["classes.csv"]))
+        ids = results.iloc[:, 0][~results["status"].str.contains("new|dropped")]
+        if novel := analysis.propagation.describe_novelty(ids):
+            parts.append(textwrap.fill(novel, _WIDTH))
         if analysis.held_out is not None:
             parts.append(_held_out(analysis.held_out))
+        if len(suggested := tables["label_next.csv"]):
+            parts.append(f"Label next\n{_text(suggested)}")
     if "prior_rows.csv" in tables:
         parts.append(
-            f"Over the ranges of the priors, {len(tables['prior_rows.csv']):,} rows change class\n"
+            f"Over the ranges of the priors, {len(tables['prior_rows.csv']):,} rows change class, "
+            "and each class is the most probable one in this share of rows\n"
             + _text(tables["prior_shares.csv"])
         )
-    results = tables["results.csv"]
     if len(new := results[results["status"].str.startswith("new")]):
-        shown = new.filter([new.columns[0], "score", "flag", "island", "predicted"])
+        shown = new.filter([new.columns[0], "score", "flag", "island", "predicted", "novelty"])
         if analysis.propagation is not None:
             shown = shown.assign(probability=new.iloc[:, 1:].filter(regex="^p_").max(axis=1))
         parts.append(f"New rows\n{_text(shown.assign(status=new['status']))}")
@@ -108,6 +114,19 @@ def _audit(reliability: EmbeddingReliability) -> str:
             lines.append(f"  Same flag in all {reliability.n_repeats} repeats: {stable:.1%}")
     if reliability.sampled_:
         lines.append(f"  Scores are sampled, from {reliability.n_reference_:,} reference rows")
+    return "\n".join(lines)
+
+
+def _classes(model: PriorWeightedLabelPropagation, classes: pd.DataFrame) -> str:
+    shown = classes.drop(columns=["echoes_prior", "prior_from"], errors="ignore")
+    if model.priors is None:
+        del shown["prior"]
+    lines = ["Classes (confident: unlabelled rows above 99%; low to high: a 90% interval)"]
+    lines.append(_text(shown))
+    if len(echoes := classes["class"][classes["echoes_prior"]]):
+        lines.append(
+            f"  The share of {some(echoes)} mostly echoes its prior: the labels cannot measure it."
+        )
     return "\n".join(lines)
 
 

@@ -5,6 +5,7 @@ from embedtrust.model_selection._methods import describe_methods
 from embedtrust.model_selection._scorers import dubious_scorer, log_loss_scorer, trustworthy_scorer
 from embedtrust.model_selection._sensitivity import SensitivityResult, prior_sensitivity
 from embedtrust.model_selection._splits import LabeledKFold, WholeData
+from embedtrust.model_selection._suggestions import suggest_labels
 from embedtrust.model_selection._tuning import tune
 from embedtrust.model_selection._tuning_result import TuningResult, candidate_names, setting_name
 
@@ -19,6 +20,7 @@ __all__ = [
     "leave_one_out",
     "log_loss_scorer",
     "prior_sensitivity",
+    "suggest_labels",
     "trustworthy_scorer",
     "tune",
 ]

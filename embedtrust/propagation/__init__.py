@@ -3,3 +3,4 @@
 from embedtrust.propagation._estimator import PriorWeightedLabelPropagation
 from embedtrust.propagation._graph import natural_gamma
 from embedtrust.propagation._held_out import HeldOutLabels
+from embedtrust.propagation._suggestions import first_labels

@@ -77,7 +77,8 @@ class Borders:
             scores = weights * fitted.scores(rows, ratios, winners)
             contest = np.where(allowed, scores, -np.inf)
             limit = MARGIN if pull < np.inf else 3 * MARGIN
-            offsets = handicaps(contest[free], known, wanted, pull, limit, offsets)
+            if pull:
+                offsets = handicaps(contest[free], known, wanted, pull, limit, offsets)
             if pull == np.inf and number == N_ROUNDS:
                 offsets = matching_offsets(contest[free], np.maximum(wanted - known, 0), offsets)
             self._rounds.append((fitted, offsets))

@@ -1,8 +1,8 @@
 """From scores to probabilities that mean what they say. Nothing here changes a row's winner.
 
 The scores are multiplied by an inverse temperature, which is higher for two classes whose hidden
-labels predict each other and whose rows the graph keeps apart. Every class then gets some
-benefit of the doubt, the more so the further a row lies from the labels.
+labels predict each other and whose rows the graph keeps apart, and lower if the labels huddle.
+Every class then gets some benefit of the doubt, the more so the further a row lies from the labels.
 """
 
 import numpy as np
@@ -23,6 +23,7 @@ SHARE_POWER = 0.5
 
 _USUAL_AGREEMENT = 0.6  # expected before any label is tested,
 _PSEUDO_LABELS = 3  # with the weight of this many labels a class
+_PSEUDO_RANKS = 4  # labels that are taken as random before any is seen
 _SMALLEST_CUT = 0.003
 
 
@@ -33,6 +34,7 @@ class Confidence:
         agreement = _agreement(evidence)
         cuts = _cuts(evidence, winners) + _SMALLEST_CUT
         self._inverse_temperatures = BASE * np.exp(AGREEMENT_WEIGHT * agreement) / cuts**CUT_POWER
+        self._inverse_temperatures *= _coverage(evidence, rows, winners)
         # Where the scores say little, a class that wins few rows is still the less likely one.
         sizes = np.bincount(winners, minlength=len(cuts)) + 1
         self._rarities = np.minimum(sizes / sizes[:, None], 1) ** SHARE_POWER
@@ -73,6 +75,16 @@ def _agreement(evidence: Evidence) -> NDArray[np.float64]:
     wins = tested @ np.sign(np.round(own - hidden, 5))
     trials = tested.sum(axis=1) + _PSEUDO_LABELS
     return (wins + wins.T + 2 * _PSEUDO_LABELS * overall) / (trials + trials[:, None])
+
+
+def _coverage(evidence: Evidence, rows: RowEvidence, winners: NDArray[np.intp]) -> float:
+    """Return 1 if the labels are spread as widely as a random sample, falling to 0 as they huddle.
+
+    Labels gated on a marker predict each other well, which says little of the other rows.
+    """
+    assert evidence.landmarks
+    ranks, counts = evidence.landmarks.spacing_ranks(rows.distances, winners).T
+    return min(1.0, (2 * ranks @ counts + _PSEUDO_RANKS) / (counts.sum() + _PSEUDO_RANKS))
 
 
 def _cuts(evidence: Evidence, winners: NDArray[np.intp]) -> NDArray[np.float64]:

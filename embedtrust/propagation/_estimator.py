@@ -1,7 +1,7 @@
 """Classify every row from a few labelled ones and rough class shares."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
 from numbers import Real
 from typing import Any, Self
@@ -24,16 +24,14 @@ from embedtrust._settings import check_settings
 from embedtrust._validation import check_features, check_same_order, row_names, whole_or_nothing
 from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.propagation._evidence import Evidence, propagate
-from embedtrust.propagation._graph import (
-    BATCH_SIZE,
-    NeighborKernel,
-    PrecomputedKernel,
-    RbfKernel,
-    SimilarityGraph,
-)
+from embedtrust.propagation._findings import Findings
+from embedtrust.propagation._graph import BATCH_SIZE, NewAffinities, SimilarityGraph, make_kernel
 from embedtrust.propagation._held_out import HeldOutLabels, hold_out
 from embedtrust.propagation._inference import Inference, infer
 from embedtrust.propagation._labelling import Labels
+from embedtrust.propagation._shares import estimate_shares
+from embedtrust.propagation._suggestions import next_labels
+from embedtrust.propagation._summary import class_table, describe_groups, group_table
 
 
 class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -52,7 +50,8 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
     ----------
     priors : mapping, array-like or None, default=None
         Each class's expected share, on any positive scale: ``{class: share}``, or an array in
-        the order of ``classes_``. None takes the labels' counts, plus one each.
+        the order of ``classes_``. With None no class is favoured at the borders; where a prior
+        cannot be done without, the labels' counts, plus one each, stand in.
     kernel : {"knn", "rbf", "precomputed"}, default="knn"
         A sparse graph of nearest neighbours; the dense ``exp(-gamma * distance**2)``; or `X`
         itself as non-negative affinities to the fitted rows. Dense graphs take 10,000 rows at most.
@@ -87,6 +86,10 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         The priors, summing to 1.
     reached_ : ndarray of shape (n_samples,)
         False where no path in the graph leads to a label.
+    novelty_ : ndarray of shape (n_samples,)
+        From 0 to 1: how far each row lies from all that the labels cover.
+    novel_groups_ : ndarray of shape (n_samples,)
+        Each row's line in :meth:`novel_groups`, or -1.
     row_names_ : Index or None
         The index of `X`, if it was a DataFrame.
 
@@ -133,7 +136,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
             self.row_names_ = row_names(X)
             features = check_features(self, X, reset=True)
             labels = self._read_labels(y, label_confidence, features.shape[0])
-            self._kernel = self._make_kernel()
+            self._kernel = make_kernel(self.get_params(deep=False))
             self._propagate(self._kernel.fit(features), *labels)
             self._apply_priors()
         self._warn_of_shortfalls()
@@ -156,6 +159,15 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         """
         check_is_fitted(self)
         return hold_out(self._evidence, self._infer, self.n_jobs)
+
+    def next_labels(self, n: int, allowed: NDArray[np.bool_]) -> pd.DataFrame:
+        """Choose up to `n` of the `allowed` rows to label next.
+
+        `~embedtrust.model_selection.suggest_labels` checks the arguments, and names the rows.
+        """
+        check_is_fitted(self)
+        inference = self._inference if self.calibrate else self._infer(self._findings.evidence)
+        return next_labels(self._findings, inference.probabilities, self.classes_, allowed, n)
 
     def fit_transform(
         self, X: ArrayLike, y: Any = None, label_confidence: ArrayLike | None = None
@@ -203,6 +215,38 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         """
         return self._extend(X)[1]
 
+    @property
+    def novelty_(self) -> NDArray[np.float64]:
+        """From 0 to 1: how far each fitted row lies from all that the labels cover."""
+        check_is_fitted(self)
+        return self._findings.novelty.fitted
+
+    @property
+    def novel_groups_(self) -> NDArray[np.intp]:
+        """Each fitted row's line in :meth:`novel_groups`, or -1."""
+        check_is_fitted(self)
+        return self._findings.groups
+
+    def novelty(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Return the novelty of any rows. One that equals a fitted row gets that row's."""
+        return np.concatenate([self._findings.novelty.of_new(new) for new in self._relate(X)])
+
+    def novel_groups(self, ids: ArrayLike | None = None) -> pd.DataFrame:
+        """Tabulate the clusters that are far from every label, from the largest.
+
+        The columns are ``rows``, their median ``novelty``, the class most often ``predicted`` for
+        them, and a ``typical_row`` to label: one of `ids`, else its name in `X` or its position.
+        """
+        check_is_fitted(self)
+        names = self.row_names_ if ids is None else pd.Index(ids)
+        if names is not None and len(names) != len(self.reached_):
+            raise ValueError(f"ids has {len(names)} entries for {len(self.reached_)} rows.")
+        return group_table(self._findings, self.transduction_, names)
+
+    def describe_novelty(self, ids: ArrayLike | None = None) -> str | None:
+        """Put :meth:`novel_groups` into words, or return None if there are none."""
+        return describe_groups(self.novel_groups(ids))
+
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy on the labelled rows of `X`, or NaN if it has none."""
         check_same_order(row_names(X), y, "y")
@@ -217,6 +261,10 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
     def summary(self, threshold: float = 0.99) -> pd.DataFrame:
         """Tabulate each class: its labels, its prior, and its shares of the rows.
 
+        ``share`` is the class's estimated share of the rows, and ``share_low`` to ``share_high``
+        a 90% interval that allows for the luck of the labels and for rough priors. Where
+        ``echoes_prior`` is true, the share says more of the prior than of the data.
+
         ``most_probable_share`` is the share of all rows where it is the most probable class, and
         ``confident_share`` that of the unlabelled rows where its probability exceeds `threshold`.
         Rows that no label reaches count in neither, but in a last line ``"(unreached)"``, present
@@ -224,24 +272,25 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         """
         check_is_fitted(self)
         check_scalar(threshold, "threshold", Real, min_val=0, max_val=1)
-        labels, n_rows = self._evidence.labels, len(self.reached_)
-        winners = self.label_distributions_[self.reached_].argmax(axis=1)
-        confident = (self.label_distributions_ > threshold) & self.reached_[:, None]
-        confident[labels.rows] = False
-        table = pd.DataFrame(
-            {
-                "labelled": labels.counts,
-                "prior": self.priors_,
-                "most_probable_share": np.bincount(winners, minlength=len(self.classes_)) / n_rows,
-                "confident_share": confident.sum(axis=0) / max(n_rows - len(labels.rows), 1),
-            },
-            index=self.classes_,
+        shares = estimate_shares(
+            self._findings.evidence, resolve_priors(self.priors, self.classes_)
         )
+        table = class_table(self._evidence, self._inference, threshold).assign(**shares._asdict())
+        table.index = self.classes_
         if not self.reached_.all():
-            table.loc["(unreached)"] = [0, 0, np.mean(~self.reached_), 0]
+            table.loc["(unreached)"] = [
+                0,
+                0,
+                np.mean(~self.reached_),
+                0,
+                np.nan,
+                np.nan,
+                np.nan,
+                False,
+            ]
         if self.priors is None:
             table["prior_from"] = "label counts"
-        return table.astype({"labelled": int}).rename_axis("class")
+        return table.astype({"labelled": int, "echoes_prior": bool}).rename_axis("class")
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         """Name the columns of :meth:`transform`: ``p_<class>``."""
@@ -276,6 +325,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
     def _propagate(self, graph: SimilarityGraph, codes: NDArray, confidence: NDArray) -> None:
         labels = Labels.of(graph, codes, confidence)
         self._evidence = propagate(graph, labels, self.calibrate, self.n_jobs)
+        self._findings = Findings(self._evidence, self.n_jobs)
         self.propagated_, self.reached_ = self._evidence.propagated, self._evidence.reached
 
     def _infer(self, evidence: Evidence) -> Inference:
@@ -287,14 +337,6 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         self.label_distributions_ = self._inference.probabilities
         self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
         return self
-
-    def _make_kernel(self) -> NeighborKernel | PrecomputedKernel:
-        if self.kernel == "precomputed":
-            return PrecomputedKernel()
-        settings = (self.n_neighbors, self.metric, self.n_jobs, self.random_state)
-        return (
-            RbfKernel(self.gamma, *settings) if self.kernel == "rbf" else NeighborKernel(*settings)
-        )
 
     def _warn_of_shortfalls(self) -> None:
         if unreached := np.count_nonzero(~self.reached_):
@@ -318,9 +360,13 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
 
     def _extend(self, X: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Return the probabilities of any rows, and whether a label reaches them."""
+        found = [self._inference.extend(new) for new in self._relate(X)]
+        probabilities, reached = map(np.concatenate, zip(*found, strict=True))
+        return probabilities, reached
+
+    def _relate(self, X: ArrayLike) -> Iterator[NewAffinities]:
+        """Relate any rows to the fitted ones, batch by batch."""
         check_is_fitted(self)
         features = check_features(self, X, reset=False)
         batches = gen_batches(features.shape[0], BATCH_SIZE)
-        found = [self._inference.extend(self._kernel.relate(features[rows])) for rows in batches]
-        probabilities, reached = map(np.concatenate, zip(*found, strict=True))
-        return probabilities, reached
+        return (self._kernel.relate(features[rows]) for rows in batches)

@@ -32,13 +32,14 @@ class Landmarks:
         most = _MAX_PATH_LANDMARKS if graph.points is None else _MAX_LANDMARKS
         kept = (labels.turns < max(2, most // len(labels.counts))) | (len(labels.rows) <= most)
         rows, self._codes, self._places = labels.rows[kept], labels.codes[kept], graph.places
+        #: The labels' places, if the graph has features.
+        self.reference = None if graph.places is None else ReferenceRows(graph.places[rows])
         if graph.places is None:
             self._paths = dijkstra(graph.lengths, directed=False, indices=graph.nodes[rows]).T
             self._paths = self._paths[graph.nodes]
-        else:
-            self._reference = ReferenceRows(graph.places[rows])
         between = self._from_fitted(rows) + np.diag(np.full(len(rows), np.inf))
         self._to_classes = np.minimum.reduceat(between, np.unique(self._codes, True)[1], axis=1)
+        self._spacings = self._to_classes[np.arange(len(rows)), self._codes]
         # A label is in no class's way if it is probably wrong, or the two classes are intermixed.
         self._to_classes[_intermixed(self._to_classes, self._codes)[self._codes]] = np.inf
         self._to_classes[labels.confidence[kept] <= 0.5] = np.inf
@@ -57,17 +58,32 @@ class Landmarks:
     def of_new(self, new: NewAffinities, rows: NDArray[np.intp]) -> Bearings:
         """Return the bearings of some new rows, each of which has an edge to a fitted row."""
         edges = new.weights[rows]
-        if self._places is not None:
+        if self.reference is not None and self._places is not None:
             places = edges @ self._places / edges.sum(axis=1)[:, None]
-            return self._bearings(self._reference.distances_from(places))
+            return self._bearings(self.reference.distances_from(places))
         edges = edge_lengths(edges)
         onward = edges.data[:, None] + self._paths[edges.indices]
         return self._bearings(np.minimum.reduceat(onward, edges.indptr[:-1]))
 
+    def spacing_ranks(self, distances: NDArray, winners: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Rank each label's distance to the next of its class among those of the class's rows.
+
+        Returns classes x 2: the mean rank, from 0 to 1, and how many labels it is worth. It is a
+        half if the labels are a random sample, and less if they huddle.
+        """
+        found = np.zeros((distances.shape[1], 2))
+        for code in range(len(found)):
+            own = np.sort(distances[(winners == code) & (distances[:, code] > 0), code])
+            spacings = self._spacings[(self._codes == code) & np.isfinite(self._spacings)]
+            if len(own) and len(spacings):
+                rank = np.searchsorted(own, spacings * (1 - 1e-6)).mean() / len(own)
+                found[code] = rank, 1 / (1 / len(own) + 1 / len(spacings))
+        return found
+
     def _from_fitted(self, rows: NDArray[np.intp] | slice) -> NDArray[np.float64]:
-        if self._places is None:
+        if self.reference is None or self._places is None:
             return self._paths[rows]
-        return self._reference.distances_from(self._places[rows])
+        return self.reference.distances_from(self._places[rows])
 
     def _bearings(self, distances: NDArray[np.float64]) -> Bearings:
         return Bearings(

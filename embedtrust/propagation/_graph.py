@@ -38,6 +38,7 @@ class SimilarityGraph:
     typicality: NDArray[np.float64]  #: from 1, among other rows, to 0, far from them all
     nodes: NDArray[np.intp]  #: the row that stands for each one: itself, or a duplicate's first
     ranks: NDArray[np.intp]  #: an order of the rows that follows from their values
+    duplicate_of: NDArray[np.intp]  #: the first row that each one equals, which may be itself
     points: NDArray[np.float64] | None = None  #: the centred features, if they can be used
 
     @cached_property
@@ -70,14 +71,27 @@ class NewAffinities:
     points: NDArray[np.float64] | None = None
 
 
+def strongest_edges(weights: Graph) -> sparse.csr_array:
+    """Return a sparse graph as it is, and of a dense one the edges that either end needs most."""
+    if sparse.issparse(weights):
+        return weights
+    strongest = _thinned(weights)
+    return strongest.maximum(strongest.T)
+
+
+def _thinned(weights: Graph) -> sparse.csr_array:
+    kept = sparse.csr_array(weights, copy=True)
+    kept.eliminate_zeros()
+    for row in np.flatnonzero(np.diff(kept.indptr) > _PATH_EDGES):
+        values = kept.data[kept.indptr[row] : kept.indptr[row + 1]]
+        values[values < np.partition(values, -_PATH_EDGES)[-_PATH_EDGES] * (1 - 1e-9)] = 0
+    kept.eliminate_zeros()
+    return kept
+
+
 def edge_lengths(weights: Graph) -> sparse.csr_array:
     """Return lengths that grow as Gaussian weights fall, for each row's strongest edges."""
-    lengths = sparse.csr_array(weights, copy=True)
-    lengths.eliminate_zeros()
-    for row in np.flatnonzero(np.diff(lengths.indptr) > _PATH_EDGES):
-        values = lengths.data[lengths.indptr[row] : lengths.indptr[row + 1]]
-        values[values < np.partition(values, -_PATH_EDGES)[-_PATH_EDGES] * (1 - 1e-9)] = 0
-    lengths.eliminate_zeros()
+    lengths = _thinned(weights)
     lengths.data = np.sqrt(1 - np.log(np.minimum(lengths.data, 1)))
     lengths.indices, lengths.indptr = lengths.indices.astype("i4"), lengths.indptr.astype("i4")
     return lengths
@@ -110,7 +124,9 @@ class NeighborKernel:
         if points is not None:
             self.centre = points.mean(axis=0)
             points -= self.centre
-        return SimilarityGraph(directed + directed.T, typical, duplicate_of, ranks, points)
+        return SimilarityGraph(
+            directed + directed.T, typical, duplicate_of, ranks, duplicate_of, points
+        )
 
     def relate(self, X: Any) -> NewAffinities:
         """Relate new rows to the fitted ones."""
@@ -176,7 +192,7 @@ class RbfKernel(NeighborKernel):
         self.width = _natural_width(self.radii) if self.gamma == "auto" else self.gamma**-0.5
         weights = self._gaussian(X)
         np.fill_diagonal(weights, 0)
-        return SimilarityGraph(weights, typical, np.arange(len(ranks)), ranks)
+        return SimilarityGraph(weights, typical, np.arange(len(ranks)), ranks, self.distinct[ranks])
 
     def _new_weights(self, X: Any, distances: NDArray, indices: NDArray) -> Graph:
         return self._gaussian(X)
@@ -215,7 +231,8 @@ class PrecomputedKernel:
         weights = weights - sparse.diags_array(weights.diagonal())
         self.degrees = weights.sum(axis=1)
         ranks = np.unique(self.degrees, return_inverse=True)[1]
-        return SimilarityGraph(weights, self._typicality(weights), np.arange(len(ranks)), ranks)
+        rows = np.arange(len(ranks))
+        return SimilarityGraph(weights, self._typicality(weights), rows, ranks, rows)
 
     def relate(self, X: Any) -> NewAffinities:
         """Relate new rows, given as their affinities to the fitted ones."""
@@ -241,6 +258,16 @@ class PrecomputedKernel:
         return np.divide(
             100 * totals, typical, out=np.ones(len(totals)), where=100 * totals < typical
         )
+
+
+def make_kernel(settings: dict[str, Any]) -> NeighborKernel | PrecomputedKernel:
+    """Return the kernel that a classifier's parameters name."""
+    if settings["kernel"] == "precomputed":
+        return PrecomputedKernel()
+    search = [settings[name] for name in ("n_neighbors", "metric", "n_jobs", "random_state")]
+    if settings["kernel"] == "rbf":
+        return RbfKernel(settings["gamma"], *search)
+    return NeighborKernel(*search)
 
 
 def natural_gamma(X: Any, n_neighbors: int, metric: str) -> float:

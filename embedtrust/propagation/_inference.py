@@ -12,7 +12,7 @@ from embedtrust.propagation._graph import NewAffinities
 from embedtrust.propagation._priors import matching_offsets
 from embedtrust.propagation._solve import normalize_rows
 
-# How strongly a class is held to its prior; and to the labels' counts, which are a poor stand-in.
+# How strongly a class is held to its prior; and without one, to an equal share.
 PULL = 3.0
 STAND_IN_PULL = 0.5
 _MIN_TYPICALITY = 0.01  # below this a new row is too far from the data to be judged at all
@@ -79,7 +79,9 @@ class Calibrated(Inference):
     def _fit(self, fixed: NDArray[np.intp], pull: float) -> NDArray[np.float64]:
         rows = self._evidence.rows
         assert rows is not None
-        self._borders = Borders(rows, fixed, self.priors, pull)
+        # Labels are seldom a random sample, so their counts must not move a border.
+        shares = np.full_like(self.priors, 1 / len(self.priors)) if pull < PULL else self.priors
+        self._borders = Borders(rows, fixed, shares, pull)
         self._confidence = Confidence(self._evidence, rows, self._borders.fitted.argmax(axis=1))
         probabilities = self._confidence.probabilities(rows, self._borders.fitted)
         self.mass = probabilities.sum(axis=0)
@@ -88,6 +90,12 @@ class Calibrated(Inference):
     def _infer(self, new: NewAffinities, near: NDArray[np.intp]) -> NDArray[np.float64]:
         rows = self._evidence.of_new(new, near)
         return self._confidence.probabilities(rows, self._borders.log_odds(rows))
+
+
+def without_priors(evidence: Evidence) -> NDArray[np.float64]:
+    """Return the calibrated probabilities with no pull towards any shares."""
+    n_classes = len(evidence.labels.counts)
+    return Calibrated(evidence, np.full(n_classes, 1 / n_classes), 0).probabilities
 
 
 def infer(evidence: Evidence, priors: NDArray[np.float64] | None, prior_mode: str) -> Inference:

@@ -1,0 +1,84 @@
+"""Which labels would teach the most.
+
+The classes are taken as a Gaussian field on the graph, known where there are labels. The best next
+label is the one that removes the most variance from rows whose class is in doubt. Where it lies
+settles that, whatever it turns out to be, so a batch is chosen one label after another. This is
+Ji and Han's V-optimality, weighted by doubt, on a coarse graph.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from embedtrust.propagation._graph import SimilarityGraph
+from embedtrust.propagation._regions import Regions, coarsen
+
+# docs/next-labels.md says how these were chosen.
+N_REGIONS = 400
+DECAY = 0.003  # the share of an average row's edges that leads nowhere
+NOISE = 0.05  # the variance of a label about its region's value, of 1 in all
+LEAST_DOUBT = 0.02  # a row that looks certain may still be wrong
+CENTRALITY_POWER = 0.5
+
+
+class Choice(NamedTuple):
+    """Rows to label, best first."""
+
+    rows: NDArray[np.intp]
+    nearest: NDArray[np.intp]  #: for every row, which of them speaks for it; -1 if a label does
+
+
+def choose_rows(
+    graph: SimilarityGraph, known: NDArray, doubt: NDArray, allowed: NDArray[np.bool_], n: int
+) -> Choice:
+    """Choose up to `n` of the `allowed` rows, no two of them equal and none equal to a label.
+
+    `known` is the confidence of each row's label, or 0, and `doubt` its chance of another class.
+    """
+    regions = coarsen(graph, max(N_REGIONS, 2 * n))
+    region, degrees = regions.of_rows, graph.weights.sum(axis=1)
+    prior, labels = _correlations(regions), np.bincount(region, known)
+    labelled = np.flatnonzero(labels)
+    observed = prior[np.ix_(labelled, labelled)] + np.diag(NOISE / labels[labelled])
+    covariance = prior - prior[:, labelled] @ np.linalg.solve(observed, prior[labelled])
+
+    doubt = np.where(known > 0, 0, doubt + LEAST_DOUBT)
+    stakes = np.bincount(region, doubt)
+    # A row with strong edges is typical of its surroundings, and so is its label.
+    centrality = (np.bincount(region, degrees) / np.bincount(region)) ** CENTRALITY_POWER + 1e-9
+    queues = _queues(graph, region, doubt * degrees, allowed, known > 0)
+    rows: list[int] = []
+    while len(rows) < n and queues:
+        variances = covariance.diagonal() + NOISE
+        gains = np.square(covariance) @ stakes / variances * centrality
+        best = max(queues, key=gains.astype(np.float32).__getitem__)  # rounding must not decide
+        rows.append(queues[best].pop())
+        if not queues[best]:
+            del queues[best]
+        covariance -= np.outer(covariance[best], covariance[best] / variances[best])
+
+    # The first line is the labels', and takes the regions that nothing reaches too.
+    ties = np.vstack([prior[labelled].max(axis=0, initial=0), prior[region[rows]]])
+    return Choice(np.array(rows, dtype=np.intp), ties.argmax(axis=0)[region] - 1)
+
+
+def _correlations(regions: Regions) -> NDArray[np.float64]:
+    """The field's, before any label. Equal variances keep outliers from looking informative."""
+    sizes, weights = np.bincount(regions.of_rows), regions.weights / (regions.weights.sum() or 1)
+    covariance = np.linalg.inv(np.diag(weights.sum(axis=1) + DECAY * sizes / sizes.sum()) - weights)
+    spreads = np.sqrt(covariance.diagonal())
+    return covariance / spreads / spreads[:, None]
+
+
+def _queues(
+    graph: SimilarityGraph, region: NDArray, merit: NDArray, allowed: NDArray, labelled: NDArray
+) -> dict[int, list[int]]:
+    """Return the rows that may be chosen from each region that has any, the best last."""
+    rows = np.flatnonzero(allowed & ~np.isin(graph.duplicate_of, graph.duplicate_of[labelled]))
+    rows = rows[np.unique(graph.duplicate_of[rows], return_index=True)[1]]
+    rows = rows[np.lexsort((graph.ranks[rows], merit[rows].astype(np.float32), region[rows]))]
+    numbers, starts = np.unique(region[rows], return_index=True)
+    return dict(
+        zip(numbers.tolist(), map(np.ndarray.tolist, np.split(rows, starts)[1:]), strict=True)
+    )

@@ -1,0 +1,36 @@
+"""What follows from the propagated labels alone, worked out when it is first asked for."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from embedtrust.propagation._evidence import Evidence, propagate
+from embedtrust.propagation._novelty import Novelty, find_novelty
+
+
+class Findings:
+    """These do not depend on the priors, nor on whether the classes are calibrated."""
+
+    def __init__(self, evidence: Evidence, n_jobs: int | None) -> None:
+        self._given, self._n_jobs = evidence, n_jobs
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """The calibrated method's, which the published one has no need of."""
+        given = self._given
+        return given if given.rows else propagate(given.graph, given.labels, True, self._n_jobs)
+
+    @property
+    def novelty(self) -> Novelty:
+        """Of the fitted rows, and of new ones."""
+        return self._novelty_and_groups[0]
+
+    @property
+    def groups(self) -> NDArray[np.intp]:
+        """Each row's novel group, or -1."""
+        return self._novelty_and_groups[1]
+
+    @cached_property
+    def _novelty_and_groups(self) -> tuple[Novelty, NDArray[np.intp]]:
+        return find_novelty(self.evidence, self._n_jobs)

@@ -1,0 +1,121 @@
+"""Clusters of rows that are far from every label.
+
+Walks from such a cluster all take long to reach a label. So rows are added to a growing graph from
+the slowest down, and a piece of it is a cluster once most of the edges that led out of it have
+turned inwards. The tail of a labelled cluster never closes in that way.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+from scipy import sparse
+
+from embedtrust.propagation._evidence import Evidence
+from embedtrust.propagation._graph import strongest_edges
+
+MIN_ROWS = 5
+_FAR_SHARE = 0.9
+_MAX_LEAK = 0.1  # of a group's edges, by weight
+_CLOSURE = 0.4  # of the most that led out of it as it grew
+# In few dimensions chance leaves clumps too. Against a class's radius, a real group is set off by
+_GAP = 0.3  # edges this long,
+_DISTANCE = 3.0  # or lies this far from the labels.
+
+
+def novel_groups(
+    evidence: Evidence, steps: NDArray, far: NDArray, labelled: NDArray, distances: NDArray | None
+) -> NDArray[np.intp]:
+    """Return each row's group, numbered from the largest, or -1.
+
+    `distances` are straight ones to the nearest label, if the graph has features.
+    """
+    graph = evidence.graph
+    edges = strongest_edges(graph.weights)
+    order = np.lexsort((graph.ranks, -np.log1p(steps).astype(np.float32)))
+    order = order[~labelled[order]]
+    tops = _sweep(
+        order, edges.indptr.astype(np.intp), edges.indices.astype(np.intp), edges.data, far
+    )
+    found = _members(tops)
+    if found and distances is not None and graph.points is not None:
+        radius = _class_radius(
+            graph.points[evidence.reached], evidence.propagated[evidence.reached]
+        )
+        found = [
+            rows
+            for rows in found
+            if np.median(distances[rows]) > _DISTANCE * radius
+            or _gap(rows, tops, edges, graph.points) > _GAP * radius
+        ]
+    groups = np.full(len(steps), -1)
+    for number, rows in enumerate(sorted(found, key=lambda r: (-len(r), graph.ranks[r].min()))):
+        groups[rows] = number
+    return groups
+
+
+def _members(tops: NDArray) -> list[NDArray]:
+    rows = np.flatnonzero(tops >= 0)
+    rows = rows[np.argsort(tops[rows], kind="stable")]
+    return np.split(rows, np.unique(tops[rows], return_index=True)[1])[1:]
+
+
+def _class_radius(points: NDArray, propagated: NDArray) -> float:
+    """The median distance of a row from the centre of its strongest class."""
+    classes = (propagated / propagated.mean(axis=0)).argmax(axis=1)
+    members = np.eye(propagated.shape[1])[classes].T
+    centres = members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1)
+    return float(np.median(np.linalg.norm(points - centres[classes], axis=1)))
+
+
+def _gap(rows: NDArray, tops: NDArray, edges: sparse.csr_array, points: NDArray) -> float:
+    """The median length of the edges that leave `rows`."""
+    tails, heads = edges[rows].nonzero()
+    leaving = tops[heads] != tops[rows[0]]
+    lengths = np.linalg.norm(points[rows[tails[leaving]]] - points[heads[leaving]], axis=1)
+    return float(np.median(lengths)) if len(lengths) else np.inf
+
+
+@njit(cache=True, nogil=True)
+def _sweep(
+    order: NDArray, indptr: NDArray, indices: NDArray, weights: NDArray, far: NDArray
+) -> NDArray:
+    """Return for each row the last one added to its group, or -1.
+
+    Each array holds, at a row, the figure of the piece that this row completed. Of nested groups,
+    the one with the most rows for its leak is kept.
+    """
+    n = len(far)
+    parent, root = np.full(n, -1), np.full(n, -1)
+    size, n_far = np.ones(n), far.astype(np.float64)
+    volume, cut, widest, merit, best = (
+        np.zeros(n),
+        np.zeros(n),
+        np.zeros(n),
+        np.zeros(n),
+        np.zeros(n),
+    )
+    for i in order:
+        root[i] = i
+        for edge in range(indptr[i], indptr[i + 1]):
+            j = indices[edge]
+            volume[i] += weights[edge]
+            cut[i] += weights[edge] if root[j] < 0 else -weights[edge]
+            while root[j] >= 0 and root[j] != j:
+                root[j] = root[root[j]]
+                j = root[j]
+            if root[j] >= 0 and j != i:
+                root[j] = parent[j] = i
+                size[i], n_far[i] = size[i] + size[j], n_far[i] + n_far[j]
+                volume[i], cut[i] = volume[i] + volume[j], cut[i] + cut[j]
+                widest[i], best[i] = max(widest[i], widest[j]), max(best[i], best[j])
+        widest[i] = max(widest[i], cut[i])
+        closed = cut[i] < min(_CLOSURE * widest[i], _MAX_LEAK * volume[i])
+        if closed and size[i] >= MIN_ROWS and n_far[i] >= _FAR_SHARE * size[i]:
+            merit[i] = size[i] / (cut[i] / volume[i] + 1e-3)
+            best[i] = max(best[i], merit[i])
+    tops = np.full(n, -1)
+    for i in order[::-1]:
+        tops[i] = tops[parent[i]] if parent[i] >= 0 else -1
+        if tops[i] < 0 and merit[i] >= best[i] > 0:
+            tops[i] = i
+    return tops
