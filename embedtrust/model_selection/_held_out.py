@@ -1,7 +1,7 @@
 """How well the labelled rows predict each other."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,9 @@ from embedtrust._validation import check_same_order, row_names
 from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.model_selection._scorers import log_loss
 from embedtrust.propagation import PriorWeightedLabelPropagation
+
+_STANDARD_ERRORS = 2.5
+_LEAST_GAP = 0.03
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,12 @@ class HeldOutResult:
         The classes with one example, which cannot be predicted once it is hidden.
     n_folds : int or None
         The number of folds, or None if the labels were hidden one at a time.
+    expected_accuracy : float
+        The mean probability of the unlabelled rows' classes: their accuracy, as far as the
+        probabilities are calibrated. NaN without calibration, or if every row has a label.
+    caution : str or None
+        Says so if the labelled rows are easier or harder than the others, as gated and suggested
+        ones are. Their accuracy is then not that of the others.
     """
 
     rows: pd.DataFrame
@@ -49,6 +58,8 @@ class HeldOutResult:
     confusion: pd.DataFrame
     not_testable: list[Any]
     n_folds: int | None = None
+    expected_accuracy: float = np.nan
+    caution: str | None = None
 
 
 def leave_one_out(
@@ -100,7 +111,28 @@ def leave_one_out(
         },
         index=pd.Index(known, name="row") if names is None else names[known],
     )
-    return _summarize(rows, model.classes_, n_folds)
+    result = _summarize(rows, model.classes_, n_folds)
+    # A row that no label reaches counts as wrong here too.
+    others = np.delete(model.label_distributions_.max(axis=1) * model.reached_, known)
+    if not (model.calibrate and len(others)):
+        return result
+    hidden = (rows["probability"] * reached)[rows["testable"]].to_numpy()
+    return replace(result, expected_accuracy=float(others.mean()), caution=_caution(hidden, others))
+
+
+def _caution(hidden: NDArray[np.float64], others: NDArray[np.float64]) -> str | None:
+    """Compare how sure the classifier is of the hidden labels, and of the unlabelled rows."""
+    if not len(hidden):
+        return None
+    gap = hidden.mean() - others.mean()
+    error = max(hidden.std(), others.std()) * np.sqrt(1 / len(hidden) + 1 / len(others))
+    if abs(gap) <= max(_STANDARD_ERRORS * error, _LEAST_GAP):
+        return None
+    kind, bias = ("easier", "high") if gap > 0 else ("harder", "low")
+    return (
+        f"The labelled rows are {kind} than the others, so their accuracy is probably too {bias} "
+        f"for those. The probabilities of the unlabelled rows suggest {others.mean():.0%}."
+    )
 
 
 def _summarize(rows: pd.DataFrame, classes: NDArray[Any], n_folds: int | None) -> HeldOutResult:
