@@ -47,7 +47,7 @@ def visit(browser):
     """Open a report; the test fails if the page complains or asks for anything."""
     page = browser.new_page(viewport={"width": 1200, "height": 1500})
     faults, opened = [], []
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda line: line.type in ("error", "warning") and faults.append(line.text))
     page.on("request", lambda request: request.url in opened or faults.append(request.url))
 
