@@ -117,11 +117,14 @@ def test_tables_hold_the_estimators_numbers(read, bursts, audit, model):
     sections = read(
         audit, model, groups=bursts.truth, held_out=held_out, X_new=new, new_ids=["one", "two"]
     )
+    summary = model.summary()
     for name in model.classes_:
-        cells = [GRB_PRIORS[name] / sum(GRB_PRIORS.values()), np.mean(model.transduction_ == name)]
+        share, low, high = map(percent, summary.loc[name, ["share", "share_low", "share_high"]])
+        assert f"{name} {share} ({low} to {high})" in sections["verdict"]
+        prior = percent(GRB_PRIORS[name] / sum(GRB_PRIORS.values()))
         own = held_out.rows[held_out.rows["label"] == name]
         line = f"{name} {len(own)} {(own['predicted'] == name).sum()} of {len(own)} "
-        line += " ".join(map(percent, cells))
+        line += f"{prior} {share} {low} to {high} {percent(np.mean(model.transduction_ == name))}"
         assert line in sections["classes"]
     right = (held_out.rows["label"] == held_out.rows["predicted"]).sum()
     assert f"got the right class {right} times in 20" in sections["verdict"]
@@ -129,6 +132,7 @@ def test_tables_hold_the_estimators_numbers(read, bursts, audit, model):
     assert f"Worst group {audit.summary(bursts.truth).index[0]} (" in sections["verdict"]
     best = percent(model.predict_proba(new)[1].max())
     line = f"two {audit.predict(new)[1]} new {model.predict(new)[1]} {best}"
+    line += f" {model.novelty(new)[1]:.3f}"
     assert f"{line} {audit.score_samples(new)[1]:.3f}" in sections["new-rows"]
 
 
@@ -176,6 +180,14 @@ def test_the_classes_are_judged_against_guessing(read, audit, model, wins, losse
 
 def test_classes_that_nothing_tested_say_so(read, audit, model):
     assert "The classes are untested" in read(audit, model)["verdict"]
+
+
+def test_a_share_that_echoes_its_prior_is_a_caution(read, bursts, audit, model):
+    noise = np.random.default_rng(0).normal(size=(200, 5))
+    blind = PriorWeightedLabelPropagation(GRB_PRIORS).fit(noise, bursts.target)
+    echoes = ", ".join(blind.summary().query("echoes_prior").index)
+    assert f"mostly echoes its prior for {echoes}." in read(audit, blind)["verdict"]
+    assert "echoes" not in read(audit, model)["verdict"]
 
 
 def test_the_range_of_a_prior_is_shown(read, bursts, audit):

@@ -11,6 +11,15 @@ from embedtrust.report._wording import Finding, Lead, counted, listed, percent, 
 SIGNIFICANCE = 0.05
 
 
+def class_headline(classes: pd.DataFrame, n_rows: int) -> str:
+    """Return the one sentence about the rows, for a map that has no flags."""
+    shares = classes["most_probable_share"]
+    return (
+        f"From {classes['labelled'].sum():,} labels in {len(classes):,} classes, "
+        f"{percent(shares.max())} of the {n_rows:,} rows are most probably {shares.idxmax()}."
+    )
+
+
 def class_verdict(held_out: Any) -> Lead:
     """Compare the held-out predictions with always guessing the commonest label."""
     if held_out is None:
@@ -38,11 +47,9 @@ def recognised(held_out: Any) -> pd.DataFrame:
     return _tested(held_out).groupby("label")["right"].agg(["sum", "size"])
 
 
-def class_findings(
-    propagation: PriorWeightedLabelPropagation, held_out: Any, sensitivity: Any
-) -> list[Finding]:
+def class_findings(classes: pd.DataFrame, held_out: Any, sensitivity: Any) -> list[Finding]:
     """Return the classes' shares, and how far they can be relied on."""
-    found = [Finding("Classes", _shares(propagation))]
+    found = [Finding("Shares", _shares(classes)), Finding("Classes", _winners(classes))]
     if held_out is not None and len(_tested(held_out)):
         found.append(Finding("Held out", _accuracy(held_out)))
     if sensitivity is not None:
@@ -51,13 +58,18 @@ def class_findings(
     return found
 
 
-def class_cautions(propagation: PriorWeightedLabelPropagation) -> list[str]:
+def class_cautions(propagation: PriorWeightedLabelPropagation, classes: pd.DataFrame) -> list[str]:
     """Return what a reader must know before quoting the classes' numbers."""
     said = []
     if propagation.priors is None:
         said.append(
             "No priors were given, so the labels' counts, plus one each, stand in for them. That "
             "is right only if the labelled rows are a random sample."
+        )
+    if len(echoes := classes.index[classes["echoes_prior"].astype(bool)]):
+        said.append(
+            f"The estimated share mostly echoes its prior for {listed(echoes)}. These labels "
+            "cannot measure it, so do not quote it as a finding."
         )
     if unreached := int((~propagation.reached_).sum()):
         said.append(
@@ -71,8 +83,16 @@ def _tested(held_out: Any) -> pd.DataFrame:
     return tested.assign(right=tested["label"] == tested["predicted"])
 
 
-def _shares(propagation: PriorWeightedLabelPropagation) -> str:
-    classes = propagation.summary().iloc[: len(propagation.classes_)]
+def _shares(classes: pd.DataFrame) -> str:
+    largest = classes.sort_values("share", ascending=False, kind="stable")
+    shares = listed(
+        f"{line.Index} {percent(line.share)} ({span(line.share_low, line.share_high)})"
+        for line in largest.itertuples()
+    )
+    return f"Estimated, with 90% intervals: {shares}."
+
+
+def _winners(classes: pd.DataFrame) -> str:
     largest = classes["most_probable_share"].sort_values(ascending=False, kind="stable")
     shares = listed(f"{name} {percent(share)}" for name, share in largest.items())
     return (
@@ -101,7 +121,8 @@ def _other_priors(sensitivity: Any) -> str:
         return "No row changes class over the ranges tried."
     shares = sensitivity.shares
     name = (shares["high"] - shares["low"]).idxmax()
+    low, high = shares.loc[name, ["low", "high"]]
     return (
         f"{counted(len(sensitivity.rows), 'row changes', 'rows change')} class over the ranges "
-        f"tried. The share of {name} moves most: {span(*shares.loc[name, ['low', 'high']])}."
+        f"tried. The rows that are most probably {name} vary most: {span(low, high)} of all."
     )

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from embedtrust._validation import check_same_order
 from embedtrust.plot import one_per_row
+from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import EmbeddingReliability
 from embedtrust.report._rows import Rows
 
@@ -15,6 +16,7 @@ from embedtrust.report._rows import Rows
 def add_details(
     rows: Rows,
     reliability: EmbeddingReliability,
+    propagation: PriorWeightedLabelPropagation | None,
     *,
     groups: ArrayLike | None,
     held_out: Any,
@@ -24,6 +26,9 @@ def add_details(
     """Give the fitted rows their groups, held-out results and so on, as far as there are any."""
     if hasattr(reliability, "flags_"):
         rows.add({"null_percentile": pd.Series(reliability.null_percentiles_)}, "reliability")
+    if propagation is not None:
+        novel = pd.Series(propagation.novel_groups_)
+        rows.add({"novel_group": novel[novel >= 0]}, "propagation")
     if groups is not None:
         check_same_order(reliability.row_names_, groups, "groups")
         groups = one_per_row(groups, len(rows.fitted), "groups", object)

@@ -10,9 +10,7 @@ from embedtrust._validation import axis_names
 from embedtrust.plot.palette import FLAG_COLORS
 from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import EmbeddingReliability
-
-# The attributes of a button that opens a row or a list; ``page/lists.js`` reads the lists' keys.
-Link = dict[str, str]
+from embedtrust.report._wording import Link
 
 _WHOLE_NUMBERS = ("island", "cluster")
 

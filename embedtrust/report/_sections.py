@@ -8,13 +8,11 @@ from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import EmbeddingReliability, comparable_pairs, group_summary
 from embedtrust.report import _charts, _classes, _tables, _tuning, _verdict
 from embedtrust.report._rows import Rows
+from embedtrust.report._wording import Lead
 
 
 def about_the_map(
-    reliability: EmbeddingReliability,
-    propagation: PriorWeightedLabelPropagation | None,
-    rows: Rows,
-    groups: ArrayLike | None,
+    reliability: EmbeddingReliability, rows: Rows, groups: ArrayLike | None
 ) -> dict[str, Any]:
     """The flags, islands, groups and new rows."""
     checked = hasattr(reliability, "islands_")
@@ -25,7 +23,7 @@ def about_the_map(
     return {
         "reliability": reliability,
         "island_sentence": reliability.describe_islands() if checked else None,
-        "headline": _verdict.headline(reliability, propagation),
+        "headline": _verdict.headline(reliability),
         "flag_counts": _verdict.flag_counts(reliability),
         "findings": _verdict.findings(reliability, rows, by_group, pairs),
         "row_findings": _verdict.row_findings(rows),
@@ -43,11 +41,18 @@ def about_the_classes(
     propagation: PriorWeightedLabelPropagation, rows: Rows, held_out: Any, sensitivity: Any
 ) -> dict[str, Any]:
     """The classes' shares, and how far they can be relied on."""
+    summary = propagation.summary()
+    classes = summary.iloc[: len(rows.classes)]  # without the line of the unreached rows
+    novel = propagation.describe_novelty(rows.table["id"].to_numpy()[rows.fitted])
     return {
-        "leads": [_classes.class_verdict(held_out)],
-        "findings": _classes.class_findings(propagation, held_out, sensitivity),
-        "cautions": _classes.class_cautions(propagation),
-        "table": _tables.class_table(propagation, held_out, rows),
+        "headline": _classes.class_headline(classes, len(rows.fitted)),
+        "leads": [
+            _classes.class_verdict(held_out),
+            *([Lead(novel, True, {"data-list": "novel_group"})] if novel else []),
+        ],
+        "findings": _classes.class_findings(classes, held_out, sensitivity),
+        "cautions": _classes.class_cautions(propagation, classes),
+        "table": _tables.class_table(summary, held_out, rows),
         "prior_table": None if sensitivity is None else _tables.prior_table(sensitivity),
     }
 

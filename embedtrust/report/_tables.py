@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from embedtrust.model_selection import candidate_names
-from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import EmbeddingReliability
 from embedtrust.report._classes import recognised
-from embedtrust.report._rows import Link, Rows
-from embedtrust.report._wording import decimal, group_name, percent, span
+from embedtrust.report._rows import Rows
+from embedtrust.report._wording import Link, decimal, group_name, percent, span
 
 MAX_TABLE_ROWS = 200
 MAX_CONFUSION_CLASSES = 50
@@ -121,9 +120,9 @@ def group_table(by_group: pd.DataFrame, rows: Rows) -> Table:
     )
 
 
-def class_table(propagation: PriorWeightedLabelPropagation, held_out: Any, rows: Rows) -> Table:
-    """Labels, priors and predicted shares for each class."""
-    summary = propagation.summary()
+def class_table(summary: pd.DataFrame, held_out: Any, rows: Rows) -> Table:
+    """Labels, priors and shares for each class."""
+    summary = summary.assign(interval=list(map(span, summary["share_low"], summary["share_high"])))
     if held_out is not None:
         right = recognised(held_out)
         summary["held_out"] = right["sum"].astype(str) + " of " + right["size"].astype(str)
@@ -134,6 +133,8 @@ def class_table(propagation: PriorWeightedLabelPropagation, held_out: Any, rows:
             "labelled": ("Labelled rows", _count),
             "held_out": ("Right when held out", _figure),
             "prior": ("Prior", percent),
+            "share": ("Estimated share", percent),
+            "interval": ("90% interval", _figure),
             "most_probable_share": ("Most probable", percent),
             "confident_share": ("Unlabelled rows above 99%", percent),
         },

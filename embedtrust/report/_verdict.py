@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from embedtrust.plot.palette import FLAG_COLORS
-from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import MAX_COMPARED_GROUPS, EmbeddingReliability, misleading_pairs
 from embedtrust.report._islands import island_finding
 from embedtrust.report._rows import Rows
@@ -23,9 +22,7 @@ def flag_counts(reliability: EmbeddingReliability) -> dict[str, int]:
     return {flag: int(np.sum(reliability.flags_ == flag)) for flag in FLAG_COLORS}
 
 
-def headline(
-    reliability: EmbeddingReliability, propagation: PriorWeightedLabelPropagation | None
-) -> str:
+def headline(reliability: EmbeddingReliability) -> str:
     """Return the one sentence about the rows."""
     n_rows = len(reliability.scores_)
     if counts := flag_counts(reliability):
@@ -39,14 +36,7 @@ def headline(
             f"{'Only ' if share < 0.5 else ''}{percent(share)} of the {n_rows:,} rows are placed "
             "better on this map than shuffled data is."
         )
-    if propagation is None:
-        return f"These {n_rows:,} rows are scored, but not tested against shuffled data."
-    classes = propagation.summary().iloc[: len(propagation.classes_)]
-    shares = classes["most_probable_share"]
-    return (
-        f"From {classes['labelled'].sum():,} labels in {len(classes):,} classes, "
-        f"{percent(shares.max())} of the {n_rows:,} rows are most probably {shares.idxmax()}."
-    )
+    return f"These {n_rows:,} rows are scored, but not tested against shuffled data."
 
 
 def findings(

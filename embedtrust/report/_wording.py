@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
+# The attributes of a button that opens a row or a list; ``page/lists.js`` reads the lists' keys.
+Link = dict[str, str]
+
 
 class Lead(NamedTuple):
     """A sentence beside the headline. One that ``warns`` is made to stand out."""
 
     text: str
     warns: bool = False
+    link: Link | None = None
 
 
 class Finding(NamedTuple):
@@ -18,7 +22,7 @@ class Finding(NamedTuple):
 
     heading: str
     text: str
-    link: dict[str, str] | None = None
+    link: Link | None = None
     action: str = "List them"
 
 

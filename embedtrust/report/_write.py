@@ -81,7 +81,7 @@ def write_report(
     sensitivity : optional
         The result of :func:`~embedtrust.model_selection.prior_sensitivity`.
     suggestions : DataFrame, optional
-        Rows to label next, best first: each one's position (``row``) and ``reason``.
+        The result of :func:`~embedtrust.model_selection.suggest_labels`.
     tuning : optional
         The result of :func:`~embedtrust.model_selection.tune`.
     X_new : array-like of shape (n_new, n_features), optional
@@ -127,6 +127,7 @@ def write_report(
     add_details(
         rows,
         audit,
+        model,
         groups=groups,
         held_out=held_out,
         sensitivity=sensitivity,
@@ -138,7 +139,7 @@ def write_report(
         title=title or "Map reliability report",
         data=map_data(rows, audit, new, axes) | {"ownColumns": columns},
         notes=[notes] if isinstance(notes, str) else list(notes),
-        map=_sections.about_the_map(audit, model, rows, groups),
+        map=_sections.about_the_map(audit, rows, groups),
         classes=model and _sections.about_the_classes(model, rows, held_out, sensitivity),
         held_out=held_out and _tables.held_out_tables(held_out, rows),
         search=tuning and _sections.about_the_search(audit, tuning),

@@ -9,12 +9,13 @@ import pandas as pd
 import pytest
 from matplotlib.path import Path as Loop
 from playwright.sync_api import expect
-from probes import downloaded, find, layer, listed, position
+from probes import downloaded, find, layer, listed, painted, position
 
 from embedtrust import EmbeddingReliability, PriorWeightedLabelPropagation
 from embedtrust._io.tables import write_csv
 from embedtrust._results import result_table
 from embedtrust.datasets import make_grb_like
+from embedtrust.plot.palette import NOVELTY_COLORMAP
 from embedtrust.report import write_report
 
 TEXTS = [
@@ -177,3 +178,27 @@ def test_the_rows_to_label_next_are_marked_and_listed_best_first(visit, catalogu
     assert listed(page) == names
     page.locator("#inspector li button").first.click()
     expect(page.locator("#inspector")).to_contain_text("Label next: <b>far")
+
+
+def test_a_group_far_from_every_label_is_told_and_listed(visit, tmp_path):
+    X = np.random.default_rng(0).normal(size=(330, 4))
+    X[150:300, 0] += 5
+    X[300:, 1] += 6
+    y = np.where(np.arange(330) % 30 == 5, np.repeat([0, 1, -1], [150, 150, 30]), -1)
+    scored = EmbeddingReliability("pca", n_permutations=0).fit(X)
+    model = PriorWeightedLabelPropagation().fit(X, y)
+    ids = np.array([f"star {row}" for row in range(330)])
+    page = visit(write_report(tmp_path / "report.html", scored, model, ids=ids))
+    warning = page.locator("#verdict .warns")
+    expect(warning).to_contain_text(model.describe_novelty(ids))
+
+    page.select_option("#colour", "novelty")
+    top = model.novelty_.argmax()
+    shown = painted(page, scored.embedding_[top])
+    np.testing.assert_allclose(shown, NOVELTY_COLORMAP(model.novelty_[top])[:3], atol=0.05)
+
+    warning.locator("button").click()
+    assert set(listed(page)) == set(ids[model.novel_groups_ >= 0])
+    page.locator("#inspector li button").first.click()
+    expect(page.locator("#inspector .warns")).to_contain_text("far from every label")
+    assert f"Novelty\n{model.novelty_[top]:.3f}" in page.inner_text("#inspector")

@@ -1,5 +1,7 @@
 // One row, explained in the panel beside the map.
 
+const NOVEL = "It is in a group that is far from every label, and may be of a class that has none.";
+
 function definitions(entries) {
   const known = entries.filter(([, value]) => value !== undefined);
   return element(
@@ -135,6 +137,7 @@ function explanation(rows, row, { closing, onClose, onZoom }) {
       ? [neighborhood(rows, row, ranks), action("Zoom to its neighbours", onZoom)]
       : []),
     ...classes(rows, row),
+    ...(rows.nameOf("novel_group", row) ? [element("p", { className: "warns" }, NOVEL)] : []),
     ...(suggested ? [paragraph(element("strong", {}, "Label next: "), suggested)] : []),
     measures(rows, row),
     ...neighborList(rows, ranks),

@@ -71,6 +71,7 @@ function kindOfList(rows, column) {
       order: "most probable",
     },
     label: { one: (name) => "Labelled " + name, any: "Labelled", none: "Unlabelled" },
+    novel_group: { any: "Far from every label", order: "most novel" },
     held_out_p_label: { any: "Held out", order: "least expected" },
     prior_alternative: {
       any: "Changed by other priors",
