@@ -1,14 +1,23 @@
-"""Draw the manual's pictures from simulated data: ``python docs/make_images.py``.
+"""Draw the manual's pictures, from simulated data and scikit-learn's bundled tables.
 
-The screenshot needs ``chromium`` on PATH.
+``python docs/make_images.py`` draws them all, and ``python docs/make_images.py report classes``
+those whose names begin so. The report's screenshot needs ``chromium`` on PATH.
 """
 
+import io
 import shutil
+import sys
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
+import setting_images
 from matplotlib import pyplot as plt
+from matplotlib.figure import Figure
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from embedtrust import EmbeddingReliability, PriorWeightedLabelPropagation
@@ -16,6 +25,7 @@ from embedtrust.datasets import GRB_PRIORS, make_grb_like
 from embedtrust.model_selection import leave_one_out, tune
 from embedtrust.plot import (
     ClassProbabilityDisplay,
+    ColumnDisplay,
     IslandDisplay,
     ReliabilityDisplay,
     TuningDisplay,
@@ -24,6 +34,8 @@ from embedtrust.reducers import make_reducer
 from embedtrust.report import write_report
 
 IMAGES = Path(__file__).parent / "images"
+BURSTS = make_grb_like()
+X, Y = BURSTS.data.set_index(BURSTS.ids), BURSTS.target.set_axis(BURSTS.ids)
 
 
 def screenshot(report: Path) -> bytes:
@@ -40,52 +52,91 @@ def screenshot(report: Path) -> bytes:
         )
 
 
-def draw_islands() -> None:
+def islands() -> Figure:
     """A real island beside false ones, both as UMAP draws them."""
     rng = np.random.default_rng(0)
     clusters = rng.normal(size=(840, 20))
     clusters[:40, 0] += 8
     line = np.outer(rng.random(500), np.ones(5)) + rng.normal(scale=0.004, size=(500, 5))
     figure, panels = plt.subplots(1, 2, figsize=(9.6, 5.2), layout="constrained")
-    for X, n_neighbors, panel in zip((clusters, line), (15, 5), panels, strict=True):
+    for table, n_neighbors, panel in zip((clusters, line), (15, 5), panels, strict=True):
         reducer = make_reducer("umap", n_neighbors=n_neighbors)
-        audit = EmbeddingReliability(reducer, n_permutations=0, random_state=0).fit(X)
-        IslandDisplay.from_estimator(audit, ax=panel)
-    figure.savefig(IMAGES / "islands.png", dpi=130)
+        fitted = EmbeddingReliability(reducer, n_permutations=0, random_state=0).fit(table)
+        IslandDisplay.from_estimator(fitted, ax=panel)
+    return figure
 
 
-def main() -> None:
-    draw_islands()
-    bursts = make_grb_like()
-    X, y = bursts.data, bursts.target
-    audit = EmbeddingReliability("umap", random_state=0).fit(X)
-    model = PriorWeightedLabelPropagation(GRB_PRIORS, random_state=0).fit(X, y)
-    search = tune(
-        EmbeddingReliability("umap", n_permutations=1, random_state=0),
-        X,
-        {"reducer__n_neighbors": [3, 5, 15, 50, 100]},
-    )
-    displays = {
-        "reliability.png": ReliabilityDisplay.from_estimator(audit, labels=y),
-        "classes.png": ClassProbabilityDisplay.from_estimator(
-            model, audit.embedding_, dubious=audit.flags_
-        ),
-        "tuning.png": TuningDisplay.from_estimator(search),
-    }
-    for name, display in displays.items():
-        display.figure_.savefig(IMAGES / name, dpi=150)
+@cache
+def audit() -> EmbeddingReliability:
+    return EmbeddingReliability("umap", random_state=0).fit(X)
+
+
+@cache
+def model() -> PriorWeightedLabelPropagation:
+    return PriorWeightedLabelPropagation(GRB_PRIORS, random_state=0).fit(X, Y)
+
+
+def reliability() -> Figure:
+    return ReliabilityDisplay.from_estimator(audit(), labels=Y).figure_
+
+
+def classes() -> Figure:
+    return ClassProbabilityDisplay.from_estimator(
+        model(), audit().embedding_, labels=Y, dubious=audit().flags_
+    ).figure_
+
+
+def columns() -> Figure:
+    table = pd.DataFrame({"z1": X["z1"], "true class": BURSTS.truth.to_numpy()})
+    return ColumnDisplay.from_estimator(audit(), color_by=table).figure_
+
+
+def tuning() -> Figure:
+    estimator = EmbeddingReliability("umap", n_permutations=1, random_state=0)
+    search = tune(estimator, X, {"reducer__n_neighbors": [3, 5, 15, 50, 100]})
+    return TuningDisplay.from_estimator(search).figure_
+
+
+def report() -> bytes:
     with TemporaryDirectory() as folder:
-        report = write_report(
+        page = write_report(
             Path(folder, "report.html"),
-            audit,
-            model,
-            ids=bursts.ids,
-            labels=y,
-            held_out=leave_one_out(model, X, y),
+            audit(),
+            model(),
+            ids=X.index,
+            labels=Y,
+            held_out=leave_one_out(model(), X, Y),
             title="Simulated gamma-ray bursts",
         )
-        (IMAGES / "report.png").write_bytes(screenshot(report))
+        return screenshot(page)
+
+
+PICTURES: dict[str, Callable[[], Figure | bytes]] = {
+    **{draw.__name__: draw for draw in (reliability, classes, columns, islands, tuning, report)},
+    **{f"settings/{name}": draw for name, draw in setting_images.PICTURES.items()},
+}
+
+
+def save(picture: Figure | bytes, path: Path) -> None:
+    """Write a PNG of 256 colours, which is a third of the size."""
+    image = io.BytesIO(picture if isinstance(picture, bytes) else b"")
+    if isinstance(picture, Figure):
+        picture.savefig(image, dpi=120 if path.parent.name == "settings" else 150)
+        plt.close(picture)
+    path.parent.mkdir(exist_ok=True)
+    Image.open(image).convert("RGB").quantize(
+        method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE
+    ).save(path, optimize=True)
+
+
+def main(prefixes: list[str]) -> None:
+    chosen = [name for name in PICTURES if name.startswith(tuple(prefixes) or "")]
+    if not chosen:
+        sys.exit(f"The pictures are {', '.join(PICTURES)}.")
+    for name in chosen:
+        save(PICTURES[name](), IMAGES / f"{name}.png")
+        print(name, flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -187,7 +187,7 @@ class ReliabilityDisplay:
             # The histogram's legend has two lines, and a third for any broken rows.
             legends = max(legend_height(entries, 2), 0.3 if len(histogram.patches) < 3 else 0.5)
             self.figure_.set_figheight(
-                (3.0 if flags is None else 3.25) + 2.2 * (widening - 1) + legends
+                (3.0 if flags is None else 3.25) + 2.0 * (widening - 1) + legends
             )
             legend_across(self.figure_, known.legend_entries())
         return self
