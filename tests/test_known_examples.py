@@ -207,3 +207,13 @@ def test_when_examples_would_hide_the_map_each_class_is_named_on_a_middle_member
         np.testing.assert_allclose(text.xy, embedding[labels == name].mean(axis=0), atol=0.2)
     legend = [text.get_text() for text in display.figure_.legends[0].get_texts()]
     assert legend == ["B cells (middle of 1,000)", "T cells (middle of 4,000)"]
+
+
+def test_the_classes_figure_shows_each_rows_novelty_on_a_fixed_scale(bursts):
+    X, y, audit = bursts
+    model = PriorWeightedLabelPropagation().fit(X, y)
+    panel = ClassProbabilityDisplay.from_estimator(model, audit.embedding_).overview_axes_[1]
+    (dots,) = panel.collections
+    shown = dict(zip(map(tuple, dots.get_offsets()), dots.get_array(), strict=True))
+    assert [shown[tuple(xy)] for xy in audit.embedding_] == list(model.novelty_)
+    assert (panel.get_title(), dots.get_clim()) == ("Novelty", (0, 1))

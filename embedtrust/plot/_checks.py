@@ -37,16 +37,6 @@ def final_step(
     return estimator, prepare
 
 
-def check_fitted(estimator: object, kind: type, name: str) -> None:
-    """Raise unless the estimator is of the right kind and fitted."""
-    if not isinstance(estimator, kind):
-        hint = " Pass the step itself, such as pipeline[-1]." if hasattr(estimator, "steps") else ""
-        raise TypeError(
-            f"{name} must be a fitted {kind.__name__}; got {type(estimator).__name__}.{hint}"
-        )
-    check_is_fitted(estimator)
-
-
 def as_coordinates(embedding: ArrayLike, name: str = "embedding") -> np.ndarray:
     """Return the coordinates as floats, with a row that is not finite all NaN."""
     points = np.array(as_table(embedding), dtype=np.float64)

@@ -149,6 +149,7 @@ class ClassProbabilityDisplay:
             propagation.classes_,
             labels=labels,
             ids=resolve_ids(propagation.row_names_, labels, ids),
+            novelty=propagation.novelty_ if ax is None else None,
             reached=propagation.reached_,
             dubious=dubious,
             new=new,
