@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.validation import column_or_1d
 
 from embedtrust._validation import mask_of
 
@@ -50,6 +49,8 @@ def as_labels(y: Any, n_rows: int | None = None) -> NDArray[Any]:
     if (masked := mask_of(y)).any():
         labels = np.where(masked, np.array(None), labels)
     if labels.ndim != 1:
+        from sklearn.utils.validation import column_or_1d  # slow to import, and seldom needed
+
         labels = column_or_1d(labels, warn=True)
     if labels.dtype.kind in "SO" and any(isinstance(v, bytes) for v in pd.unique(labels)):
         labels = np.array([_decoded(label) for label in labels.tolist()], dtype=object)

@@ -1,18 +1,22 @@
 """The one table of each row's results, from which the files, the report and ``obs`` are made."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from embedtrust._validation import axis_names, check_same_order, row_names
-from embedtrust.propagation import PriorWeightedLabelPropagation
-from embedtrust.reliability import EmbeddingReliability
+from embedtrust.propagation import Classified
+
+if TYPE_CHECKING:
+    from embedtrust.propagation import PriorWeightedLabelPropagation
+    from embedtrust.reliability import EmbeddingReliability
 
 
 def result_table(
-    audit: EmbeddingReliability,
-    classifier: PriorWeightedLabelPropagation | None = None,
+    audit: "EmbeddingReliability",
+    classifier: "PriorWeightedLabelPropagation | None" = None,
     X_new: Any = None,
     X_new_propagation: Any = None,
 ) -> pd.DataFrame:
@@ -54,7 +58,15 @@ def result_table(
         probabilities = np.vstack([probabilities, classifier.predict_proba(X)])
         reached = np.concatenate([reached, classifier.reaches(X)])
         novelty = np.concatenate([novelty, classifier.novelty(X)])
-    codes = np.where(reached, probabilities.argmax(axis=1), -1)
-    table["predicted"] = pd.Categorical.from_codes(codes, pd.Index(classifier.classes_, object))
-    table = table.join(pd.DataFrame(probabilities, columns=classifier.get_feature_names_out()))
-    return table.assign(novelty=novelty)
+    found = Classified(probabilities, reached, novelty)
+    return table.join(pd.DataFrame(class_columns(classifier.classes_.tolist(), found)))
+
+
+def class_columns(classes: Sequence[Any], found: Classified) -> dict[str, Any]:
+    """Return the columns ``predicted``, ``p_<class>`` and ``novelty``."""
+    codes = np.where(found.reached, found.probabilities.argmax(axis=1), -1)
+    return {
+        "predicted": pd.Categorical.from_codes(codes, pd.Index(classes, object)),
+        **{f"p_{name}": p for name, p in zip(classes, found.probabilities.T, strict=True)},
+        "novelty": found.novelty,
+    }

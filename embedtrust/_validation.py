@@ -1,4 +1,7 @@
-"""Checks on input that both estimators share."""
+"""Checks on input that both estimators share.
+
+scikit-learn is imported where it is used, since a saved model starts faster without it.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,8 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import check_array, check_random_state
-from sklearn.utils.validation import validate_data
 
 from embedtrust._neighbors import Matrix, holds_distances, varying_columns
 
@@ -19,6 +20,8 @@ FEATURE_FORMAT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, 
 
 def check_features(estimator: Any, X: Any, *, reset: bool = True, **limits: Any) -> Matrix:
     """``X`` as a finite float array or CSR matrix, with its feature names recorded or checked."""
+    from sklearn.utils.validation import check_array, validate_data
+
     check = partial(validate_data, estimator, reset=reset) if estimator else check_array
     X = check(as_table(X), **FEATURE_FORMAT, **limits)
     if X.shape[0] > MAX_ROWS:
@@ -65,6 +68,8 @@ def check_not_distances(X: Matrix) -> None:
 
 def check_embedding(embedding: Any, n_rows: int, *, finite: bool = False) -> np.ndarray:
     """A float64 copy of the coordinates, which must have one row for each row of the data."""
+    from sklearn.utils import check_array
+
     Y = as_table(embedding)
     Y = check_array(Y, dtype=float, copy=True, ensure_all_finite=finite, input_name="embedding")
     if len(Y) != n_rows:
@@ -117,6 +122,8 @@ def check_ids(rows: pd.Index | None, ids: Any) -> None:
 
 def draw_seed(random_state: Any) -> int:
     """One seed from ``random_state``. None gives a fresh one and leaves NumPy's global state."""
+    from sklearn.utils import check_random_state
+
     if random_state is None or isinstance(random_state, np.random.Generator):
         return int(np.random.default_rng(random_state).integers(2**31))
     return int(check_random_state(random_state).randint(2**31 - 1))

@@ -11,7 +11,6 @@ import numba
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.metrics import pairwise_distances
 
 Matrix = Any  # a dense array or a CSR matrix
 
@@ -112,7 +111,7 @@ class ReferenceRows:
 
     def __init__(self, X: Matrix, metric: str = "euclidean") -> None:
         self.metric = check_metric(metric)
-        self.n_rows = X.shape[0]
+        self.rows, self.n_rows = X, X.shape[0]
         self._tiles = None
         if stays_sparse(X):
             if self.metric not in ("euclidean", "cityblock", "cosine"):
@@ -134,6 +133,8 @@ class ReferenceRows:
         """Distances from each row of ``Q`` to every reference row."""
         if self._tiles is None:
             if sparse.issparse(self._rows):
+                from sklearn.metrics import pairwise_distances
+
                 block = sparse.csr_array(Q, dtype=np.float64)
                 return pairwise_distances(block, self._rows, metric=self.metric)
             return np.nan_to_num(cdist(dense(Q), self._rows, self.metric), copy=False)

@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from embedtrust._neighbors._approximate import ApproximateSearch
 from embedtrust._neighbors._distances import (
@@ -40,7 +39,7 @@ class NeighborIndex:
         metric: str = "euclidean",
         n_jobs: int | None = None,
         random_state: Any = None,
-        exact_limit: int = EXACT_LIMIT,
+        exact_limit: float = EXACT_LIMIT,
     ) -> None:
         self.metric = check_metric(metric)
         self.n_jobs = n_jobs
@@ -53,14 +52,28 @@ class NeighborIndex:
         else:
             self._unit = unit_of(X)
             self._rows = self._as_points(X)
+            self._given = X.copy() if self.metric in _ANGULAR else None  # points lose the lengths
             if self.n_rows > exact_limit and X.shape[1] > _FEW_FEATURES:
+                from sklearn.utils import check_random_state
+
                 seed = check_random_state(0 if random_state is None else random_state)
                 self._approximate = ApproximateSearch(self._rows, int(seed.randint(2**31 - 1)))
-        self.spacing = self._spacing()
 
     @cached_property
     def _tiled(self) -> TiledSearch:
         return TiledSearch(self._rows)
+
+    @cached_property
+    def duplicate_distance(self) -> float:
+        """The distance within which a row counts as a fitted one. A saved model sets its own."""
+        return DUPLICATE_TOLERANCE * self.spacing
+
+    @property
+    def rows(self) -> Matrix:
+        """The rows as they were given."""
+        if self._scanned:
+            return self._rows
+        return self._rows * self._unit if self._given is None else self._given
 
     @property
     def exact(self) -> bool:
@@ -84,7 +97,7 @@ class NeighborIndex:
 
     def duplicates(self, distances: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """From the answer to a query, the fitted row that each row equals, or else -1."""
-        return np.where(distances[:, 0] <= DUPLICATE_TOLERANCE * self.spacing, indices[:, 0], -1)
+        return np.where(distances[:, 0] <= self.duplicate_distance, indices[:, 0], -1)
 
     def _as_points(self, X: Matrix) -> np.ndarray:
         """Points whose Euclidean distances rise with the metric's."""
@@ -113,7 +126,8 @@ class NeighborIndex:
         distances *= self._unit
         return distances**2 if self.metric == "sqeuclidean" else distances, indices
 
-    def _spacing(self) -> float:
+    @cached_property
+    def spacing(self) -> float:
         """The median distance from a row to its nearest distinct row, over a few rows."""
         sample = np.unique(np.linspace(0, self.n_rows - 1, 33).astype(int))
         k = min(2, self.n_rows)

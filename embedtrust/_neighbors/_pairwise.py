@@ -1,8 +1,8 @@
 """Tell a matrix of distances between rows from one of affinities, or from a table of features."""
 
 import numpy as np
+import scipy  # which loads scipy.stats, a slow import, on first use
 from scipy import sparse
-from scipy.stats import rankdata
 
 from embedtrust._neighbors._distances import Matrix, dense
 
@@ -32,7 +32,9 @@ def _triangle_balance(W: np.ndarray) -> float:
     """The sum of the products round all triangles, after each row's own level is taken out."""
     off_diagonal = ~np.eye(len(W), dtype=bool)
     ranks = np.zeros_like(W)
-    ranks[off_diagonal] = rankdata((W + W.T)[off_diagonal]) - (off_diagonal.sum() + 1) / 2
+    ranks[off_diagonal] = (
+        scipy.stats.rankdata((W + W.T)[off_diagonal]) - (off_diagonal.sum() + 1) / 2
+    )
     level = ranks.sum(axis=1) / (len(W) - 2)
     residual = (ranks - level - level[:, None]) * off_diagonal
     return np.sum(residual @ residual * residual) / (np.sum(residual**2) ** 1.5 or 1)
@@ -49,6 +51,6 @@ def _rise_with_shared_neighbors(W: sparse.csr_array, rows: np.ndarray) -> tuple[
     jaccard = shared / (degrees[rows[tails]] + degrees[heads] - shared)
     a, b = (
         ranks - np.bincount(tails, ranks)[tails] / np.bincount(tails)[tails]
-        for ranks in (rankdata(W[rows[tails], heads]), rankdata(jaccard))
+        for ranks in (scipy.stats.rankdata(W[rows[tails], heads]), scipy.stats.rankdata(jaccard))
     )
     return a @ b / (np.sqrt((a @ a) * (b @ b)) or 1), len(tails)

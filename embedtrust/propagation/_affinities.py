@@ -8,7 +8,7 @@ from scipy import sparse
 
 from embedtrust._neighbors import dense
 
-_DECAY = 3.0
+DECAY = 3.0
 _ROUNDING = 1e-10
 
 
@@ -52,7 +52,9 @@ def settle_ties(distances: NDArray, indices: NDArray, k: int) -> tuple[NDArray, 
     return distances[rows, kept], indices[rows, kept]
 
 
-def neighbor_weights(distances: NDArray, indices: NDArray, graph: NDArray) -> NDArray[np.float64]:
+def neighbor_weights(
+    distances: NDArray, indices: NDArray, graph: NDArray, decay: float
+) -> NDArray[np.float64]:
     """Weight the edges from some rows to their neighbours, given the fitted rows' own in `graph`.
 
     The Gaussian is scaled to each row's furthest neighbour, so units do not matter and an
@@ -64,7 +66,7 @@ def neighbor_weights(distances: NDArray, indices: NDArray, graph: NDArray) -> ND
     # A row belongs to its own neighbourhood, so each end of an edge may be shared too.
     shared = _count_shared(indices, graph, indices is graph) + 1
     overlap = shared / (indices.shape[1] + 1)
-    return np.exp(-_DECAY * relative**2) * overlap**2
+    return np.exp(-decay * relative**2) * overlap**2
 
 
 def typicality(nearest: NDArray, radii: NDArray) -> NDArray[np.float64]:

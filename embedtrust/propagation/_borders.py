@@ -13,11 +13,13 @@ A class cannot win a row that lies behind another class, or that its walks hardl
 
 from dataclasses import dataclass
 from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
+from embedtrust._fields import Fields, Tree
 from embedtrust.propagation._evidence import RowEvidence
 from embedtrust.propagation._priors import handicaps, matching_offsets
 
@@ -35,6 +37,19 @@ _SHRINKAGE = 0.05  # keeps the discriminant's covariance invertible
 _ROUNDING = 1e-7  # the error of the solve
 
 
+class Weights(NamedTuple):
+    """The constants above that new rows need, under the names that a saved model gives them."""
+
+    margin: float
+    log_weight: float
+    linear_weight: float
+    linear_limit: float
+    fading: float
+    least_support: float
+    firm_support: float
+    firm_ratio: float
+
+
 @dataclass(frozen=True)
 class Round:
     """The terms that one set of winners gives."""
@@ -43,76 +58,124 @@ class Round:
     scales: NDArray[np.float64]  #: winner x class: half of the distance between them
     discriminant: tuple[NDArray, NDArray] | None  #: coefficients and intercepts
 
-    def scores(self, rows: RowEvidence, ratios: NDArray, winners: NDArray) -> NDArray[np.float64]:
+    def scores(
+        self, rows: RowEvidence, ratios: NDArray, winners: NDArray, weights: Weights
+    ) -> NDArray[np.float64]:
         """Return every term but the handicap, given the previous round's `winners`."""
         lead = ratios - np.take_along_axis(ratios, winners[:, None], axis=1)
-        scores = (lead + self.shifts[winners]) * (MARGIN / self.scales)[winners]
-        scores += LOG_WEIGHT * np.log(np.maximum(ratios, 1e3 * _ROUNDING))
+        scores = (lead + self.shifts[winners]) * (weights.margin / self.scales)[winners]
+        scores += weights.log_weight * np.log(np.maximum(ratios, 1e3 * _ROUNDING))
         if self.discriminant is not None:
             odds = rows.points @ self.discriminant[0] + self.discriminant[1]
-            scores += np.maximum(LINEAR_WEIGHT * (odds - row_max(odds)), -LINEAR_LIMIT)
+            lag = weights.linear_weight * (odds - row_max(odds))
+            scores += np.maximum(lag, -weights.linear_limit)
         return scores
 
 
+@dataclass(frozen=True)
 class Borders:
-    """Learns the borders from the fitted rows, and scores any rows against them.
+    """The borders that the fitted rows give, against which any rows can be scored."""
 
-    `fixed` is the class of each row whose label is more likely right than wrong, and else -1.
-    A class's handicap is `pull` times the log of its share over its prior. An infinite pull makes
-    the shares match the priors, as far as the bar allows.
-    """
+    mass: NDArray[np.float64]
+    between: list[tuple[int, int, int]]
+    usual_steps: float
+    weights: Weights
+    rounds: list[tuple[Round, NDArray]]  #: each with its handicaps
 
-    def __init__(self, rows: RowEvidence, fixed: NDArray[np.intp], priors: NDArray, pull: float):
-        self._mass = rows.propagated.mean(axis=0)
-        self._least_support = LEAST_SUPPORT if pull < np.inf else LEAST_SUPPORT / 1000
-        self._between = _classes_between(rows.points, (rows.propagated / self._mass).argmax(axis=1))
-        self._usual_steps = near_value(rows.steps)
-        self._rounds: list[tuple[Round, NDArray]] = []
-        ratios, allowed, winners, weights = self._start(rows)
+    @classmethod
+    def fit(
+        cls, rows: RowEvidence, fixed: NDArray[np.intp], priors: NDArray, pull: float
+    ) -> tuple["Borders", NDArray[np.float64]]:
+        """Return the borders, and the fitted rows' `log_odds`.
+
+        `fixed` is the class of each row whose label is more likely right than wrong, and else -1.
+        A class's handicap is `pull` times the log of its share over its prior. An infinite pull
+        makes the shares match the priors, as far as the bar allows.
+        """
+        mass = rows.propagated.mean(axis=0)
+        bar = LEAST_SUPPORT if pull < np.inf else LEAST_SUPPORT / 1000, FIRM_SUPPORT, FIRM_RATIO
+        weights = Weights(MARGIN, LOG_WEIGHT, LINEAR_WEIGHT, LINEAR_LIMIT, FADING, *bar)
+        between = _classes_between(rows.points, (rows.propagated / mass).argmax(axis=1))
+        borders = cls(mass, between, near_value(rows.steps), weights, [])
+        ratios, allowed, winners, strengths = borders._start(rows)
         free, offsets = fixed < 0, np.zeros(len(priors))
         wanted, known = priors * len(fixed), np.bincount(fixed[~free], minlength=len(priors))
         scatter = None if rows.points is None else rows.points.T @ rows.points
         for number in range(1, N_ROUNDS + 1):
             fitted = _fit_round(ratios, rows.points, scatter, np.where(free, winners, fixed))
-            scores = weights * fitted.scores(rows, ratios, winners)
+            scores = strengths * fitted.scores(rows, ratios, winners, weights)
             contest = np.where(allowed, scores, -np.inf)
             limit = MARGIN if pull < np.inf else 3 * MARGIN
             if pull:
                 offsets = handicaps(contest[free], known, wanted, pull, limit, offsets)
             if pull == np.inf and number == N_ROUNDS:
                 offsets = matching_offsets(contest[free], np.maximum(wanted - known, 0), offsets)
-            self._rounds.append((fitted, offsets))
+            borders.rounds.append((fitted, offsets))
             winners = (contest + offsets).argmax(axis=1)
-        #: The fitted rows' `log_odds`.
-        self.fitted = _against_winner(scores + offsets, allowed, ratios)
+        return borders, _against_winner(scores + offsets, allowed, ratios, MARGIN)
+
+    def fields(self) -> Tree:
+        rounds, offsets = zip(*self.rounds, strict=True)
+        linear = [fitted.discriminant for fitted in rounds if fitted.discriminant]
+        return {
+            "mass": self.mass,
+            "between": np.array(self.between) if self.between else None,
+            "usual_steps": self.usual_steps,
+            **self.weights._asdict(),
+            "shifts": np.array([fitted.shifts for fitted in rounds]),
+            "scales": np.array([fitted.scales for fitted in rounds]),
+            "coefficients": np.array([terms[0] for terms in linear]) if linear else None,
+            "intercepts": np.array([terms[1] for terms in linear]) if linear else None,
+            "handicaps": np.array(offsets),
+        }
+
+    @classmethod
+    def restore(cls, saved: Fields, n_classes: int, n_axes: int | None) -> "Borders":
+        offsets = saved.floats("handicaps", None, n_classes)
+        pairs = len(offsets), n_classes, n_classes
+        linear: Any = repeat(None)
+        if n_axes:
+            coefficients = saved.floats("coefficients", len(offsets), n_axes, n_classes)
+            linear = zip(coefficients, saved.floats("intercepts", *offsets.shape), strict=True)
+        rounds = map(Round, saved.floats("shifts", *pairs), saved.floats("scales", *pairs), linear)
+        between = (
+            saved.integers("between", None, 3, below=n_classes) if saved.has("between") else ()
+        )
+        return cls(
+            saved.floats("mass", n_classes, low=0),
+            list(map(tuple, between)),
+            saved.positive("usual_steps"),
+            Weights(*map(saved.number, Weights._fields)),
+            list(zip(rounds, offsets, strict=True)),
+        )
 
     def log_odds(self, rows: RowEvidence) -> NDArray[np.float64]:
         """Return each class's score less that of the row's winner."""
-        ratios, allowed, winners, weights = self._start(rows)
-        for fitted, offsets in self._rounds:
-            scores = weights * fitted.scores(rows, ratios, winners) + offsets
+        ratios, allowed, winners, strengths = self._start(rows)
+        for fitted, offsets in self.rounds:
+            scores = strengths * fitted.scores(rows, ratios, winners, self.weights) + offsets
             winners = np.where(allowed, scores, -np.inf).argmax(axis=1)
-        return _against_winner(scores, allowed, ratios)
+        return _against_winner(scores, allowed, ratios, self.weights.margin)
 
     def _start(self, rows: RowEvidence) -> tuple[NDArray, ...]:
-        """Return P over mass, which classes may win, the first winners, and the rows' weights."""
+        """Return P over mass, which classes may win, the first winners, and each row's fading."""
         P = rows.propagated
-        ratios = np.where(P > _ROUNDING, P / self._mass, 0)
+        ratios = np.where(P > _ROUNDING, P / self.mass, 0)
         strongest = ratios >= row_max(ratios) * (1 - _ROUNDING)
         support = P / row_max(P)
-        supported = np.maximum(support, ratios / row_max(ratios)) >= self._least_support
+        supported = np.maximum(support, ratios / row_max(ratios)) >= self.weights.least_support
         # On a curved sheet a straight line misleads, so the walks themselves can lift the bar.
-        beyond_doubt = strongest & ((support >= FIRM_SUPPORT) | (ratios >= FIRM_RATIO))
+        firm = (support >= self.weights.firm_support) | (ratios >= self.weights.firm_ratio)
         winners = strongest.argmax(axis=1)
         behind = rows.behind.copy()
-        for first, third, other in self._between:
+        for first, third, other in self.between:
             own = np.flatnonzero(winners == first)
             behind[own, other] |= ratios[own, third] > ratios[own, other] * (1 + _ROUNDING)
-        allowed = (supported & ~behind) | beyond_doubt
+        allowed = (supported & ~behind) | (strongest & firm)
         shut_out = np.flatnonzero(~allowed.any(axis=1))
         allowed[shut_out, P[shut_out].argmax(axis=1)] = True
-        weights = np.maximum(rows.steps / self._usual_steps, 1) ** -FADING
-        return ratios, allowed, winners, weights[:, None]
+        strengths = np.maximum(rows.steps / self.usual_steps, 1) ** -self.weights.fading
+        return ratios, allowed, winners, strengths[:, None]
 
 
 def near_value(values: NDArray[np.float64]) -> float:
@@ -164,7 +227,7 @@ def _fit_round(
     )
 
 
-def _against_winner(scores: NDArray, allowed: NDArray[np.bool_], ratios: NDArray) -> NDArray:
+def _against_winner(scores: NDArray, allowed: NDArray, ratios: NDArray, margin: float) -> NDArray:
     odds = scores - row_max(np.where(allowed, scores, -np.inf))
     # A barred class stays possible, but behind. One that no walk reaches is out of the question.
-    return np.where(allowed, odds, np.minimum(odds, 0) - np.where(ratios > 0, 1, MARGIN))
+    return np.where(allowed, odds, np.minimum(odds, 0) - np.where(ratios > 0, 1, margin))

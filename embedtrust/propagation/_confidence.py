@@ -5,10 +5,13 @@ labels predict each other and whose rows the graph keeps apart, and lower if the
 Every class then gets some benefit of the doubt, the more so the further a row lies from the labels.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from embedtrust._fields import Fields, Tree
 from embedtrust.propagation._borders import MARGIN, near_value, row_max
 from embedtrust.propagation._evidence import Evidence, RowEvidence
 from embedtrust.propagation._solve import normalize_rows
@@ -27,35 +30,69 @@ _PSEUDO_RANKS = 4  # labels that are taken as random before any is seen
 _SMALLEST_CUT = 0.003
 
 
+@dataclass(frozen=True)
 class Confidence:
-    """Learns how far the fitted rows' `winners` can be trusted."""
+    """How far a row's winner can be trusted. The arrays are winners x classes."""
 
-    def __init__(self, evidence: Evidence, rows: RowEvidence, winners: NDArray[np.intp]) -> None:
+    inverse_temperatures: NDArray[np.float64]
+    rarities: NDArray[np.float64]
+    doubts: NDArray[np.float64]
+    near_steps: float
+    near_distance: float
+    largest_lead: float
+    remoteness_power: float
+
+    @classmethod
+    def fit(cls, evidence: Evidence, rows: RowEvidence, winners: NDArray[np.intp]) -> "Confidence":
+        """Learn from the fitted rows' `winners`."""
         agreement = _agreement(evidence)
         cuts = _cuts(evidence, winners) + _SMALLEST_CUT
-        self._inverse_temperatures = BASE * np.exp(AGREEMENT_WEIGHT * agreement) / cuts**CUT_POWER
-        self._inverse_temperatures *= _coverage(evidence, rows, winners)
+        inverse_temperatures = BASE * np.exp(AGREEMENT_WEIGHT * agreement) / cuts**CUT_POWER
+        inverse_temperatures *= _coverage(evidence, rows, winners)
         # Where the scores say little, a class that wins few rows is still the less likely one.
         sizes = np.bincount(winners, minlength=len(cuts)) + 1
-        self._rarities = np.minimum(sizes / sizes[:, None], 1) ** SHARE_POWER
-        self._doubts = DOUBT * (1 - agreement) * (1 - np.eye(len(cuts))) / len(cuts) ** 2
-        np.fill_diagonal(self._doubts, self._doubts.max(axis=1))  # so the winner stays ahead
-        self._near = [near_value(rows.steps), near_value(rows.distances.min(axis=1))]
+        rarities = np.minimum(sizes / sizes[:, None], 1) ** SHARE_POWER
+        doubts = DOUBT * (1 - agreement) * (1 - np.eye(len(cuts))) / len(cuts) ** 2
+        np.fill_diagonal(doubts, doubts.max(axis=1))  # so the winner stays ahead
+        near = near_value(rows.steps), near_value(rows.distances.min(axis=1))
+        return cls(inverse_temperatures, rarities, doubts, *near, 2 * MARGIN, REMOTENESS_POWER)
+
+    def fields(self) -> Tree:
+        return {
+            "inverse_temperatures": self.inverse_temperatures,
+            "rarities": self.rarities,
+            "doubts": self.doubts,
+            "near_steps": self.near_steps,
+            "near_distance": self.near_distance,
+            "largest_lead": self.largest_lead,
+            "remoteness_power": self.remoteness_power,
+        }
+
+    @classmethod
+    def restore(cls, saved: Fields, n_classes: int) -> "Confidence":
+        return cls(
+            saved.floats("inverse_temperatures", n_classes, n_classes, low=0),
+            saved.floats("rarities", n_classes, n_classes, low=0),
+            saved.floats("doubts", n_classes, n_classes),
+            saved.positive("near_steps"),
+            saved.positive("near_distance"),
+            saved.number("largest_lead"),
+            saved.number("remoteness_power"),
+        )
 
     def probabilities(self, rows: RowEvidence, log_odds: NDArray) -> NDArray[np.float64]:
         """Return the class probabilities of rows with these `log_odds` against their winners."""
         winners = log_odds.argmax(axis=1)
         # Scores spike beside a label, which makes a row no surer than the label's class is.
-        odds = np.exp(np.maximum(log_odds, -2 * MARGIN) * self._inverse_temperatures[winners])
-        odds *= self._rarities[winners]
+        odds = np.exp(np.maximum(log_odds, -self.largest_lead) * self.inverse_temperatures[winners])
+        odds *= self.rarities[winners]
         distances = np.minimum(rows.distances[np.arange(len(winners)), winners], 1e50)
-        remoteness = np.maximum(np.sqrt(rows.steps / self._near[0]) * distances / self._near[1], 1)
+        remoteness = np.sqrt(rows.steps / self.near_steps) * distances / self.near_distance
         # The soft-max counts for less and less, but never for so little that rounding decides.
-        odds *= np.maximum(remoteness**-REMOTENESS_POWER, 1e-4)[:, None] / odds.sum(
-            axis=1, keepdims=True
-        )
+        weights = np.maximum(np.maximum(remoteness, 1) ** -self.remoteness_power, 1e-4)
+        odds *= weights[:, None] / odds.sum(axis=1, keepdims=True)
         trust = np.maximum(rows.confidence * rows.typicality, 1e-8)[:, None]
-        return trust * normalize_rows(odds + self._doubts[winners]) + (1 - trust) / odds.shape[1]
+        return trust * normalize_rows(odds + self.doubts[winners]) + (1 - trust) / odds.shape[1]
 
 
 def _agreement(evidence: Evidence) -> NDArray[np.float64]:

@@ -25,7 +25,14 @@ from embedtrust._validation import check_features, check_same_order, row_names, 
 from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.propagation._evidence import Evidence, propagate
 from embedtrust.propagation._findings import Findings
-from embedtrust.propagation._graph import BATCH_SIZE, NewAffinities, SimilarityGraph, make_kernel
+from embedtrust.propagation._fitted_classifier import FittedClassifier
+from embedtrust.propagation._graph import (
+    BATCH_SIZE,
+    NeighborKernel,
+    NewAffinities,
+    SimilarityGraph,
+    make_kernel,
+)
 from embedtrust.propagation._held_out import HeldOutLabels, hold_out
 from embedtrust.propagation._inference import Inference, infer
 from embedtrust.propagation._labelling import Labels
@@ -291,6 +298,20 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         if self.priors is None:
             table["prior_from"] = "label counts"
         return table.astype({"labelled": int, "echoes_prior": bool}).rename_axis("class")
+
+    def fitted_classifier(self) -> FittedClassifier:
+        """Return the parts that answer for new rows, which are what a saved model keeps.
+
+        :meta private:
+        """
+        check_is_fitted(self)
+        if not isinstance(self._kernel, NeighborKernel):
+            raise ValueError(
+                "Cannot save a classifier with kernel='precomputed': it has no features by which "
+                "to relate new rows."
+            )
+        answering = self._kernel, self._inference.extend, self._findings.novelty
+        return FittedClassifier(self.classes_.tolist(), *answering)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         """Name the columns of :meth:`transform`: ``p_<class>``."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from embedtrust.propagation._geometry import Landmarks
-from embedtrust.propagation._graph import NewAffinities, SimilarityGraph
+from embedtrust.propagation._graph import SimilarityGraph
 from embedtrust.propagation._labelling import Labels
 from embedtrust.propagation._solve import Walks, normalize_rows, random_walks
 
@@ -37,22 +37,6 @@ class Evidence:
     rows: RowEvidence | None = None  #: of the reached rows
     hidden: NDArray[np.float64] | None = None  #: P over mass at each label, with that one hidden
 
-    def of_new(self, new: NewAffinities, near: NDArray[np.intp]) -> RowEvidence:
-        """Return the evidence of the new rows `near`, one step of the walk from fitted rows."""
-        assert self.rows
-        assert self.landmarks
-        edges = new.weights[near]
-        edges = edges if self.reached.all() else edges[:, self.reached]
-        totals = edges.sum(axis=1)
-        return RowEvidence(
-            normalize_rows(edges @ self.rows.propagated),
-            1 + edges @ self.rows.steps / totals,
-            edges @ self.rows.confidence / totals,
-            *self.landmarks.of_new(new, near),
-            None if new.points is None else new.points[near],
-            new.typicality[near],
-        )
-
 
 def propagate(
     graph: SimilarityGraph, labels: Labels, calibrate: bool, n_jobs: int | None
@@ -78,7 +62,7 @@ def gather(
     if not calibrate:
         return Evidence(graph, labels, propagated, reached)
 
-    landmarks = Landmarks(graph, labels)
+    landmarks = Landmarks.fit(graph, labels)
     confidence = walks.ends @ (np.bincount(groups, labels.confidence) / np.bincount(groups))
     bearings = landmarks.of_fitted(len(reached), n_jobs)
     columns: list[Any] = [propagated, walks.steps[graph.nodes], confidence, *bearings]

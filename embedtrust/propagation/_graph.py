@@ -9,8 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from embedtrust._neighbors import NeighborIndex, ReferenceRows, holds_distances
+from embedtrust._fields import Fields, Tree
+from embedtrust._neighbors import METRICS, NeighborIndex, ReferenceRows, dense, holds_distances
 from embedtrust.propagation._affinities import (
+    DECAY,
     content_order,
     fingerprints,
     neighbor_weights,
@@ -27,7 +29,7 @@ _TIE_MARGIN = 3
 # Below this a weight's reciprocal, or its product with another, leaves the range of a float.
 _SMALLEST_WEIGHT = 1e-300
 _MAX_FEATURES = 1024  # with more, a covariance costs more than the graph
-_PATH_EDGES = 30  # a row's strongest, which are all that shortest paths need of a dense graph
+PATH_EDGES = 30  # a row's strongest, which are all that shortest paths need of a dense graph
 
 
 @dataclass(frozen=True)
@@ -79,19 +81,19 @@ def strongest_edges(weights: Graph) -> sparse.csr_array:
     return strongest.maximum(strongest.T)
 
 
-def _thinned(weights: Graph) -> sparse.csr_array:
+def _thinned(weights: Graph, n_edges: int = PATH_EDGES) -> sparse.csr_array:
     kept = sparse.csr_array(weights, copy=True)
     kept.eliminate_zeros()
-    for row in np.flatnonzero(np.diff(kept.indptr) > _PATH_EDGES):
+    for row in np.flatnonzero(np.diff(kept.indptr) > n_edges):
         values = kept.data[kept.indptr[row] : kept.indptr[row + 1]]
-        values[values < np.partition(values, -_PATH_EDGES)[-_PATH_EDGES] * (1 - 1e-9)] = 0
+        values[values < np.partition(values, -n_edges)[-n_edges] * (1 - 1e-9)] = 0
     kept.eliminate_zeros()
     return kept
 
 
-def edge_lengths(weights: Graph) -> sparse.csr_array:
+def edge_lengths(weights: Graph, n_edges: int = PATH_EDGES) -> sparse.csr_array:
     """Return lengths that grow as Gaussian weights fall, for each row's strongest edges."""
-    lengths = _thinned(weights)
+    lengths = _thinned(weights, n_edges)
     lengths.data = np.sqrt(1 - np.log(np.minimum(lengths.data, 1)))
     lengths.indices, lengths.indptr = lengths.indices.astype("i4"), lengths.indptr.astype("i4")
     return lengths
@@ -107,6 +109,7 @@ class NeighborKernel:
 
     def __init__(self, n_neighbors: int, metric: str, n_jobs: int | None, random_state: Any):
         self.n_neighbors = n_neighbors
+        self.decay, self.tie_margin = DECAY, _TIE_MARGIN
         self.centre: Any = None
         self.search = {"metric": metric, "n_jobs": n_jobs, "random_state": random_state}
 
@@ -114,7 +117,7 @@ class NeighborKernel:
         """Relate the rows of `X` to each other."""
         distances, typical, ranks = self._index_rows(X)
         duplicate_of = self.distinct[ranks]
-        weights = neighbor_weights(distances, self.graph, self.graph) / 2
+        weights = neighbor_weights(distances, self.graph, self.graph, self.decay) / 2
         later = np.flatnonzero(duplicate_of != np.arange(self.n_rows))
         tails = np.append(np.repeat(self.distinct, self.graph.shape[1]), later)
         heads = np.append(self.distinct[self.graph], duplicate_of[later])
@@ -131,7 +134,7 @@ class NeighborKernel:
     def relate(self, X: Any) -> NewAffinities:
         """Relate new rows to the fitted ones."""
         k = self.graph.shape[1]
-        distances, indices = settle_ties(*self.index.query(X, _TIE_MARGIN * k), k)
+        distances, indices = settle_ties(*self.index.query(X, self.tie_margin * k), k)
         duplicate_of = self.index.duplicates(distances, indices)
         return NewAffinities(
             self._new_weights(X, distances, indices),
@@ -139,6 +142,52 @@ class NeighborKernel:
             np.where(duplicate_of >= 0, self.distinct[duplicate_of], -1),
             None if self.centre is None else self.index.as_points(X) - self.centre,
         )
+
+    @property
+    def features(self) -> Any:
+        """The fitted rows."""
+        return self.index.rows[self.kinds]
+
+    def fields(self) -> Tree:
+        return {
+            "metric": self.index.metric,
+            "features": dense(self.features),
+            "distinct_rows": self.distinct,
+            "kinds": self.kinds,
+            "duplicate_distance": self.index.duplicate_distance,
+            "neighbors": self.graph,
+            "radii": self.radii,
+            "tie_margin": self.tie_margin,
+            "decay": self.decay,
+            "centre": self.centre,
+            "rbf_width": None,
+        }
+
+    @staticmethod
+    def restore(saved: Fields) -> "NeighborKernel":
+        """Return a kernel, of either kind, that can relate new rows as the saved one did."""
+        X, metric = saved.floats("features", None, None), saved.choice("metric", METRICS)
+        distinct = saved.integers("distinct_rows", None, below=len(X))
+        graph = saved.integers("neighbors", len(distinct), None, below=len(distinct))
+        if graph.shape[1] >= len(distinct):
+            saved.refuse("neighbors", "fewer than the distinct rows")
+        settings = graph.shape[1], metric, None, None
+        kernel = NeighborKernel(*settings)
+        if saved.has("rbf_width"):
+            kernel = RbfKernel("auto", *settings)
+            kernel.reference, kernel.width = ReferenceRows(X, metric), saved.positive("rbf_width")
+        kernel.n_rows, kernel.distinct, kernel.graph = len(X), distinct, graph
+        kernel.kinds = saved.integers("kinds", len(X), below=len(distinct))
+        # An approximate search would tie the answers to one version of its library.
+        kernel.index = NeighborIndex(X[distinct], metric, exact_limit=np.inf)
+        kernel.index.duplicate_distance = saved.number("duplicate_distance")
+        kernel.radii = saved.floats("radii", len(distinct), low=0)
+        kernel.decay, kernel.tie_margin = saved.number("decay"), saved.count("tie_margin", 1, 100)
+        if saved.has("centre"):
+            if (point := kernel.index.as_points(X[:1])) is None:
+                saved.refuse("centre", f"null for the metric {metric}")
+            kernel.centre = saved.floats("centre", point.shape[1])
+        return kernel
 
     def _index_rows(self, X: Any) -> tuple[NDArray, NDArray, NDArray]:
         """Return distinct rows' neighbour distances, and all rows' typicality and ranks."""
@@ -148,7 +197,7 @@ class NeighborKernel:
             raise ValueError(
                 f"All {self.n_rows} rows of X are identical; expected rows that differ."
             )
-        rows = X[self.distinct]
+        rows, self.kinds = X[self.distinct], kinds
         self.index = NeighborIndex(rows, **self.search)
         distances, self.graph = self._nearest(rows, min(self.n_neighbors, len(self.distinct) - 1))
         self.radii = distances[:, -1].copy()
@@ -170,7 +219,7 @@ class NeighborKernel:
         return np.ascontiguousarray(distances[:, :k]), np.ascontiguousarray(indices[:, :k])
 
     def _new_weights(self, X: Any, distances: NDArray, indices: NDArray) -> Graph:
-        weights = neighbor_weights(distances, indices, self.graph)
+        weights = neighbor_weights(distances, indices, self.graph, self.decay)
         starts = np.arange(0, indices.size + 1, indices.shape[1])
         return sparse.csr_array(
             (weights.ravel(), self.distinct[indices.ravel()], starts), (len(indices), self.n_rows)
@@ -193,6 +242,9 @@ class RbfKernel(NeighborKernel):
         weights = self._gaussian(X)
         np.fill_diagonal(weights, 0)
         return SimilarityGraph(weights, typical, np.arange(len(ranks)), ranks, self.distinct[ranks])
+
+    def fields(self) -> Tree:
+        return super().fields() | {"rbf_width": float(self.width)}
 
     def _new_weights(self, X: Any, distances: NDArray, indices: NDArray) -> Graph:
         return self._gaussian(X)

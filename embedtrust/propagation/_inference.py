@@ -8,20 +8,20 @@ from numpy.typing import NDArray
 from embedtrust.propagation._borders import Borders
 from embedtrust.propagation._confidence import Confidence
 from embedtrust.propagation._evidence import Evidence
-from embedtrust.propagation._graph import NewAffinities
 from embedtrust.propagation._priors import matching_offsets
+from embedtrust.propagation._rules import CalibratedRule, Extension, PublishedRule
 from embedtrust.propagation._solve import normalize_rows
 
 # How strongly a class is held to its prior; and without one, to an equal share.
 PULL = 3.0
 STAND_IN_PULL = 0.5
-_MIN_TYPICALITY = 0.01  # below this a new row is too far from the data to be judged at all
 
 
 class Inference(ABC):
     """The probabilities of the fitted rows under one set of priors, and the way to new rows'."""
 
     mass: NDArray[np.float64]
+    _rule: PublishedRule | CalibratedRule
 
     def __init__(self, evidence: Evidence, priors: NDArray[np.float64], pull: float) -> None:
         self._evidence, self.priors = evidence, priors
@@ -32,25 +32,11 @@ class Inference(ABC):
         self.probabilities[reached] = self._fit(fixed[reached], pull)
         self.probabilities[labels.rows] *= 1 - labels.confidence[:, None]
         self.probabilities[labels.rows, labels.codes] += labels.confidence
-
-    def extend(self, new: NewAffinities) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """Return the probabilities of new rows, and whether a label reaches them."""
-        fitted = self._evidence.reached
-        reached = (new.weights @ fitted > 0) & (new.typicality >= _MIN_TYPICALITY)
-        probabilities, same = np.tile(self.priors, (len(reached), 1)), new.duplicate_of >= 0
-        if len(near := np.flatnonzero(reached & ~same)):
-            probabilities[near] = self._infer(new, near)
-        probabilities[same] = self.probabilities[new.duplicate_of[same]]
-        reached[same] = fitted[new.duplicate_of[same]]
-        return probabilities, reached
+        self.extend = Extension(priors, self.probabilities, reached, self._rule)
 
     @abstractmethod
     def _fit(self, fixed: NDArray[np.intp], pull: float) -> NDArray[np.float64]:
         """Return the reached rows' probabilities. `fixed` is the class of those with a label."""
-
-    @abstractmethod
-    def _infer(self, new: NewAffinities, near: NDArray[np.intp]) -> NDArray[np.float64]:
-        """Return the probabilities of the new rows `near`."""
 
 
 class Published(Inference):
@@ -59,37 +45,32 @@ class Published(Inference):
     def _fit(self, fixed: NDArray[np.intp], pull: float) -> NDArray[np.float64]:
         P = self._evidence.propagated[self._evidence.reached]
         self.mass = P.sum(axis=0)
-        self._weights = self.priors / self.mass
+        weights = self.priors / self.mass
         if pull == np.inf:
             known = np.bincount(fixed[fixed >= 0], minlength=P.shape[1])
             wanted = np.maximum(self.priors * len(P) - known, 0)
             log_odds = np.log(np.maximum(P[fixed < 0], 1e-100))
-            self._weights = np.exp(matching_offsets(log_odds, wanted, np.log(self._weights)))
-        return normalize_rows(P * self._weights)
-
-    def _infer(self, new: NewAffinities, near: NDArray[np.intp]) -> NDArray[np.float64]:
-        return normalize_rows(
-            normalize_rows(new.weights[near] @ self._evidence.propagated) * self._weights
-        )
+            weights = np.exp(matching_offsets(log_odds, wanted, np.log(weights)))
+        self._rule = PublishedRule(self._evidence.propagated, weights)
+        return normalize_rows(P * weights)
 
 
 class Calibrated(Inference):
     """Place the borders between the classes, and then judge how sure each row's class is."""
 
     def _fit(self, fixed: NDArray[np.intp], pull: float) -> NDArray[np.float64]:
-        rows = self._evidence.rows
+        rows, landmarks = self._evidence.rows, self._evidence.landmarks
         assert rows is not None
+        assert landmarks is not None
         # Labels are seldom a random sample, so their counts must not move a border.
         shares = np.full_like(self.priors, 1 / len(self.priors)) if pull < PULL else self.priors
-        self._borders = Borders(rows, fixed, shares, pull)
-        self._confidence = Confidence(self._evidence, rows, self._borders.fitted.argmax(axis=1))
-        probabilities = self._confidence.probabilities(rows, self._borders.fitted)
+        borders, log_odds = Borders.fit(rows, fixed, shares, pull)
+        confidence = Confidence.fit(self._evidence, rows, log_odds.argmax(axis=1))
+        walks = rows.propagated, rows.steps, rows.confidence
+        self._rule = CalibratedRule(self._evidence.reached, *walks, landmarks, borders, confidence)
+        probabilities = confidence.probabilities(rows, log_odds)
         self.mass = probabilities.sum(axis=0)
         return probabilities
-
-    def _infer(self, new: NewAffinities, near: NDArray[np.intp]) -> NDArray[np.float64]:
-        rows = self._evidence.of_new(new, near)
-        return self._confidence.probabilities(rows, self._borders.log_odds(rows))
 
 
 def without_priors(evidence: Evidence) -> NDArray[np.float64]:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from embedtrust._fields import Fields, Tree
 from embedtrust._neighbors import ReferenceRows
 from embedtrust._threads import for_each_block
 from embedtrust.propagation._borders import near_value
@@ -29,6 +30,7 @@ class Yardstick:
     labels: ReferenceRows  #: their places
     middle: float  #: the distance to the nearest of them at which remoteness is 0
     unit: float
+    midpoint: float = MIDPOINT
 
     def remoteness(self, points: NDArray[np.float64], n_jobs: int | None = 1) -> NDArray:
         """Return that of any rows, from their centred features."""
@@ -42,13 +44,34 @@ class Novelty:
     fitted: NDArray[np.float64]
     yardstick: Yardstick | None  #: None if the graph has no features
 
+    def fields(self) -> Tree:
+        line = self.yardstick
+        yardstick = line and {
+            "places": line.labels.rows,
+            "middle": line.middle,
+            "unit": line.unit,
+            "midpoint": line.midpoint,
+        }
+        return {"of_rows": self.fitted, "yardstick": yardstick}
+
+    @classmethod
+    def restore(cls, saved: Fields, n_rows: int, n_axes: int | None) -> "Novelty":
+        fitted = saved.floats("of_rows", n_rows)
+        if not saved.has("yardstick"):
+            return cls(fitted, None)
+        line = saved.part("yardstick")
+        labels = ReferenceRows(line.floats("places", None, n_axes))
+        numbers = line.number("middle"), line.positive("unit"), line.number("midpoint")
+        return cls(fitted, Yardstick(labels, *numbers))
+
     def of_new(self, new: NewAffinities) -> NDArray[np.float64]:
         """Return the neighbours' mean novelty, or more for a row that lies further out."""
         totals = new.weights.sum(axis=1)
         ones = np.ones(len(totals))
         novelty = np.divide(new.weights @ self.fitted, totals, out=ones, where=totals > 0)
         if self.yardstick is not None and new.points is not None:
-            novelty = np.maximum(novelty, _squash(self.yardstick.remoteness(new.points)))
+            remoteness = self.yardstick.remoteness(new.points)
+            novelty = np.maximum(novelty, _squash(remoteness, self.yardstick.midpoint))
         novelty = 1 - (1 - np.minimum(novelty, 1)) * new.typicality
         return np.where(new.duplicate_of >= 0, self.fitted[new.duplicate_of], novelty)
 
@@ -84,8 +107,8 @@ def find_novelty(evidence: Evidence, n_jobs: int | None) -> tuple[Novelty, NDArr
     return Novelty(np.where(reached, novelty * (1 - known), 1), yardstick), groups
 
 
-def _squash(remoteness: NDArray) -> NDArray[np.float64]:
-    return expit(2 * (remoteness - MIDPOINT))
+def _squash(remoteness: NDArray, midpoint: float = MIDPOINT) -> NDArray[np.float64]:
+    return expit(2 * (remoteness - midpoint))
 
 
 def _log_ratio(values: NDArray) -> NDArray[np.float64]:

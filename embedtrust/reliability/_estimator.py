@@ -11,10 +11,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from embedtrust._neighbors import Matrix
-from embedtrust._validation import axis_names, check_features, row_names, whole_or_nothing
+from embedtrust._validation import check_features, row_names, whole_or_nothing
 from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.reducers import fitting, registered_reducers
 from embedtrust.reliability._fits import Fits
+from embedtrust.reliability._fitted_map import FittedMap
 from embedtrust.reliability._flags import flag, percentiles, threshold_errors, thresholds
 from embedtrust.reliability._null import draw_null
 from embedtrust.reliability._placement import Placed, Placement
@@ -187,7 +188,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         scored, found = score_map(features, Y, settings, self.n_jobs)
         self.scores_, self.local_scores_, self.neighbors_ = found
         self.n_reference_, self.sampled_ = scored.n_reference, scored.n_reference < len(scored.Y)
-        self._scored, self._placement = scored, Placement(scored, features, Y, found)
+        self._scored, self._placement = scored, Placement.fit(scored, features, Y, found)
         self._n_features_out = Y.shape[1]
 
     def _set_thresholds(self, null_scores: np.ndarray) -> None:
@@ -287,23 +288,17 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return features, self._placement.place(features)
 
     def _results(self, features: Matrix, placed: Placed) -> pd.DataFrame:
-        points, duplicate_of, _, far, anchors = placed
-        scores, local_scores = self.scores_[duplicate_of], self.local_scores_[duplicate_of]
-        islands, broken = self._islands.islands[duplicate_of], self.broken_[duplicate_of]
-        new = np.flatnonzero(duplicate_of < 0)
-        if len(new):
-            scores[new], local_scores[new] = self._placement.scores(features[new], points[new])
-            islands[new], broken[new] = self._islands.place(points[new], anchors[new])
-        checked = "islands_" in vars(self)
-        columns = dict(zip(axis_names(points.shape[1]), points.T, strict=True))
-        columns |= {"score": scores, "local_score": local_scores}
-        if self.n_permutations_:
-            believable = np.isfinite(points).all(axis=1) & ~far & ~(broken & checked)
-            columns["flag"] = flag(np.where(believable, scores, np.nan), self.thresholds_)
-        columns["far"] = far
-        if checked:
-            columns |= {"island": islands, "cluster": self._islands.clusters_of(islands)}
-        return pd.DataFrame({**columns, "broken": broken})
+        return pd.DataFrame(self.fitted_map().columns(features, placed))
+
+    def fitted_map(self) -> FittedMap:
+        """The arrays and rules behind `place`, which are what a saved model keeps.
+
+        :meta private:
+        """
+        check_is_fitted(self)
+        rows = self.scores_, self.local_scores_, self.broken_
+        islands = self._islands.rule, self._islands.width, "islands_" in vars(self)
+        return FittedMap(self._placement, *rows, vars(self).get("thresholds_"), *islands)
 
     def summary(self, groups: Any = None) -> pd.DataFrame:
         """Flag counts and shares, for all rows or for each of ``groups``, worst first.

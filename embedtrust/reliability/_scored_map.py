@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,15 @@ class Scores(NamedTuple):
     main: np.ndarray
     local: np.ndarray
     neighbors: np.ndarray
+
+
+class Neighborhoods(NamedTuple):
+    """What the settings come to for one table."""
+
+    size: int
+    local_size: int  # 0 for no local score
+    reference_rows: np.ndarray  # those among which the wide neighbourhood is taken, ascending
+    listed: bool  # whether that neighbourhood comes from a search, and not from a full pass
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,16 @@ class ScoreSettings:
         wanted = max(SAMPLE_ROWS, int(_MIN_SAMPLED_NEIGHBORS / self.neighborhood))
         return n_rows if n_rows <= max(EXACT_ROWS, wanted) else wanted
 
+    def neighborhoods(self, n_rows: int) -> Neighborhoods:
+        n_reference, local = self.n_reference(n_rows), self.local_neighborhood
+        k = min(_size(self.neighborhood, n_reference), n_reference - 1)
+        local_k = min(max(_size(local, n_rows), MIN_NEIGHBORS), n_rows - 1) if local else 0
+        if n_reference < n_rows:
+            rows = np.random.default_rng(self.seed).choice(n_rows, n_reference, replace=False)
+            return Neighborhoods(k, local_k, np.sort(rows), False)
+        listed = k <= _LISTED_NEIGHBORS and n_rows > EXACT_ROWS
+        return Neighborhoods(k, local_k, np.arange(n_rows), listed)
+
 
 def _size(neighborhood: float, n_rows: int) -> int:
     return int(neighborhood if is_count(neighborhood) else neighborhood * n_rows)
@@ -62,32 +81,42 @@ class ScoredMap:
     """Rows ``X`` with finite coordinates ``Y``, and the cheapest right way to score them."""
 
     def __init__(
-        self, X: Matrix, Y: np.ndarray, settings: ScoreSettings, n_jobs: int | None
+        self,
+        X: Matrix,
+        Y: np.ndarray,
+        metric: str,
+        neighborhoods: Neighborhoods,
+        n_jobs: int | None,
+        **search: Any,
     ) -> None:
-        self.X, self.Y, self.settings, self.n_jobs = X, Y, settings, n_jobs
-        n_rows = len(Y)
-        self.n_reference = settings.n_reference(n_rows)
-        self._k = min(_size(settings.neighborhood, self.n_reference), self.n_reference - 1)
-        local = settings.local_neighborhood
-        self._local_k = min(max(_size(local, n_rows), MIN_NEIGHBORS), n_rows - 1) if local else 0
-        self.reference_rows = np.arange(n_rows)
-        if self.n_reference < n_rows:
-            rng = np.random.default_rng(settings.seed)
-            self.reference_rows = np.sort(rng.choice(n_rows, self.n_reference, replace=False))
+        self.X, self.Y, self.metric, self.n_jobs, self._search = X, Y, metric, n_jobs, search
+        self.neighborhoods, self.reference_rows = neighborhoods, neighborhoods.reference_rows
+        self.n_reference = len(self.reference_rows)
+
+    @classmethod
+    def of(
+        cls, X: Matrix, Y: np.ndarray, settings: ScoreSettings, n_jobs: int | None
+    ) -> "ScoredMap":
+        sizes = settings.neighborhoods(len(Y))
+        return cls(X, Y, settings.metric, sizes, n_jobs, random_state=settings.seed)
+
+    def index_of(self, X: Matrix) -> NeighborIndex:
+        """A neighbour search of ``X`` like that of the map's own rows."""
+        return NeighborIndex(X, self.metric, self.n_jobs, **self._search)
 
     @cached_property
     def index(self) -> NeighborIndex:
         """The neighbour search in the original space."""
-        return NeighborIndex(self.X, self.settings.metric, self.n_jobs, self.settings.seed)
+        return self.index_of(self.X)
 
     @cached_property
     def _map_index(self) -> NeighborIndex:
-        return NeighborIndex(self.Y, n_jobs=self.n_jobs)
+        return NeighborIndex(self.Y, n_jobs=self.n_jobs, **self._search)
 
     @cached_property
     def _scorer(self) -> ReferenceScorer:
         rows = self.reference_rows
-        return ReferenceScorer(self.X[rows], self.Y[rows], self.settings.metric)
+        return ReferenceScorer(self.X[rows], self.Y[rows], self.metric)
 
     def own_scores(self) -> Scores:
         """Scores of the rows themselves."""
@@ -97,7 +126,7 @@ class ScoredMap:
         """Scores of ``Q`` placed at ``points``. If they are fitted rows, ``rows`` says which."""
         found = self._scores(Q, points, rows)
         # Such a row's neighbours come in row order, which a sorted table would make look right.
-        arbitrary = without_direction(Q, self.settings.metric)
+        arbitrary = without_direction(Q, self.metric)
         found.main[arbitrary] = found.local[arbitrary] = UNDEFINED_SCORE
         return found
 
@@ -106,9 +135,8 @@ class ScoredMap:
         if rows is not None:
             places = self.reference_rows.searchsorted(rows).clip(max=self.n_reference - 1)
             own = np.where(self.reference_rows[places] == rows, places, -1)
-        k, local_k = self._k, self._local_k
+        k, local_k, _, listed = self.neighborhoods
         sampled = self.n_reference < len(self.Y)
-        listed = not sampled and k <= _LISTED_NEIGHBORS and len(self.Y) > EXACT_ROWS
         if not (listed or sampled):
             sizes = [k, local_k] if local_k else [k]
             scores, neighbors = self._scorer.scores(Q, points, own, sizes, local_k, self.n_jobs)
@@ -139,7 +167,7 @@ def score_map(
     """Score every row. Rows off the map get the lowest score, and the rest ignore them."""
     on_map = np.isfinite(Y).all(axis=1)
     if on_map.all():
-        scored = ScoredMap(X, Y, settings, n_jobs)
+        scored = ScoredMap.of(X, Y, settings, n_jobs)
         return scored, scored.own_scores()
     rows = np.flatnonzero(on_map)
     if 2 * len(rows) < len(Y):
@@ -147,7 +175,7 @@ def score_map(
             f"Only {len(rows)} of {len(Y)} rows have finite coordinates; at least half must."
         )
     settings.check(len(rows))
-    scored = ScoredMap(X[rows], Y[rows], settings, n_jobs)
+    scored = ScoredMap.of(X[rows], Y[rows], settings, n_jobs)
     found = scored.own_scores()
     main, local = np.full((2, len(Y)), OFF_MAP_SCORE)
     neighbors = np.empty((len(Y), found.neighbors.shape[1]), np.intp)

@@ -4,14 +4,12 @@ import numpy as np
 import pandas as pd
 
 from embedtrust._neighbors import Matrix, NeighborIndex
-from embedtrust.reliability.islands._broken import N_CLOSEST, BrokenRule
+from embedtrust.reliability.islands._broken import N_CLOSEST, OFF_MAP, BrokenRule
 from embedtrust.reliability.islands._clusters import Clusters
 from embedtrust.reliability.islands._features import N_NEIGHBORS, Features
 from embedtrust.reliability.islands._finding import find_islands, map_width
 from embedtrust.reliability.islands._groups import compare_groups
 from embedtrust.reliability.islands._merging import judge_gaps
-
-OFF_MAP = -1  # the island and the cluster of a row without finite coordinates
 
 
 class IslandAudit:
@@ -33,27 +31,28 @@ class IslandAudit:
     ) -> None:
         self._X, self._neighbors, self._metric, self._n_jobs = X, neighbors, metric, n_jobs
         self._on_map = on_map = np.isfinite(Y).all(axis=1)
-        self._width = map_width(Y[on_map])
-        self._Y = Y[on_map] / self._width
-        self._map_index = NeighborIndex(self._Y, n_jobs=n_jobs)
+        self.width = map_width(Y[on_map])
+        self._Y = Y[on_map] / self.width
+        map_index = NeighborIndex(self._Y, n_jobs=n_jobs)
 
         self._islands = islands = find_islands(Y[on_map]) if search else np.zeros(on_map.sum(), int)
         X, neighbors = self._rows_on_map(N_NEIGHBORS if islands.any() else N_CLOSEST)
         gaps = judge_gaps(Features(X, neighbors, metric, n_jobs), islands) if islands.any() else []
         self._clusters = Clusters(islands, gaps)
-        self._is_broken = BrokenRule(self._Y, self._map_index, neighbors, islands, self._clusters)
+        self.rule = BrokenRule.fit(self._Y, map_index, neighbors, islands, self._clusters)
 
         self.islands, self.broken = np.full(len(Y), OFF_MAP), ~on_map
         self.islands[on_map] = islands
-        self.broken[on_map] = self._is_broken(self._Y, islands, neighbors)
-        contacts = np.flatnonzero(on_map)[np.array([g.contact for g in gaps], int).reshape(-1, 2)]
+        self.broken[on_map] = self.rule(self._Y, islands, neighbors)
+        contacts = np.array([gap.contact for gap in gaps], int).reshape(-1, 2)
+        rows = np.flatnonzero(on_map)[contacts]
         self.gaps = pd.DataFrame(
             {
-                "first": self.islands[contacts[:, 0]],
-                "second": self.islands[contacts[:, 1]],
+                "first": islands[contacts[:, 0]],
+                "second": islands[contacts[:, 1]],
                 "verdict": np.array([gap.verdict for gap in gaps], object),
-                "first_row": contacts[:, 0],
-                "second_row": contacts[:, 1],
+                "first_row": rows[:, 0],
+                "second_row": rows[:, 1],
             }
         )
 
@@ -67,8 +66,7 @@ class IslandAudit:
         return X, (np.cumsum(on_map) - 1)[neighbors]
 
     def clusters_of(self, islands: np.ndarray) -> np.ndarray:
-        """The cluster to which each of these islands belongs."""
-        return np.where(islands == OFF_MAP, OFF_MAP, self._clusters.cluster_of[islands])
+        return self.rule.clusters_of(islands)
 
     def summary(self) -> pd.DataFrame:
         return self._clusters.summary()
@@ -79,11 +77,3 @@ class IslandAudit:
     def compare_groups(self, groups: np.ndarray) -> pd.DataFrame:
         features = Features(*self._rows_on_map(N_NEIGHBORS), self._metric, self._n_jobs)
         return compare_groups(features, self._Y, self._islands, groups[self._on_map])
-
-    def place(self, points: np.ndarray, neighbors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """New rows' islands and whether they are broken. ``neighbors`` counts rows on the map."""
-        points = points / self._width
-        islands = np.zeros(len(points), int)
-        if len(self._clusters.sizes) > 1:
-            islands = self._islands[self._map_index.query(points, 1)[1][:, 0]]
-        return islands, self._is_broken(points, islands, neighbors)
