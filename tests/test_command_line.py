@@ -20,6 +20,7 @@ PRIORS = {"MS": 60, "NSM": 19, "MGF": 1, "LM": 20}
 BURSTS = make_grb_like(120)
 X = BURSTS.data.iloc[:, :6]
 TABLE = pd.concat([BURSTS.ids, X, BURSTS.target], axis=1)
+PAGES = "command-line", "input-files", "saved-models"
 QUICK = "--reducer pca --permutations 3 --jobs 1 --quiet --format svg --out out"
 LABELS = "--id name --label progenitor --priors MS=60,NSM=19,MGF=1,LM=20"
 
@@ -54,7 +55,7 @@ def test_run_gives_what_the_estimators_give(capsys):
 
     assert list(results) == [
         *("name", "x", "y", "score", "local_score", "flag", "label", "predicted"),
-        *("p_LM", "p_MGF", "p_MS", "p_NSM", "status", "island", "cluster", "broken"),
+        *("p_LM", "p_MGF", "p_MS", "p_NSM", "status", "island", "cluster", "broken", "novelty"),
     ]
     assert list(results["name"]) == list(BURSTS.ids)
     np.testing.assert_allclose(results[["x", "y"]], audit.embedding_, atol=1e-6)
@@ -116,7 +117,7 @@ def test_the_papers_gamma_does_not_depend_in_silence_on_the_units(capsys):
     assert main(line) == 1
     assert "--gamma 20 to insist" in capsys.readouterr().err
     assert main([*line, "--gamma", "auto"]) == 0
-    assert "With no --priors" in capsys.readouterr().out
+    assert re.search(r"labelled +most_probable_share", capsys.readouterr().out)  # and no prior
 
 
 @pytest.mark.parametrize("second_file", [False, True])
@@ -161,7 +162,7 @@ def test_dropped_and_new_rows_keep_their_lines(capsys):
     assert results.loc[lost, ["x", "flag", "predicted", "p_MS"]].isna().all()
     assert f"{table['name'][lost]} (MS)" in capsys.readouterr().out
 
-    assert list(results["status"][120:122]) == ["new", "new;dropped"]
+    assert list(results["status"][120:122]) == ["new", "new;filled;missing:z1"]
     assert results["status"][122].startswith("new;far")
     assert results["flag"][122] != "trustworthy"
     numbers = results[["x", "y", "score", "p_MS"]]
@@ -210,7 +211,9 @@ def test_tune_scores_an_existing_map_as_the_baseline(capsys):
     baseline = tuning[tuning["baseline"]]["mean_score"].item()
     assert baseline == pytest.approx(reliability_scores(X, X[["z1", "z2"]]).mean())
     assert results["score"].mean() == pytest.approx(tuning[~tuning["baseline"]]["mean_score"].max())
-    assert "Best settings: whiten=" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "Best of 2 candidates: whiten=" in said
+    assert said.index("The audited map is not yours") < said.index("Map of")
 
 
 @pytest.mark.parametrize(
@@ -225,6 +228,11 @@ def test_tune_scores_an_existing_map_as_the_baseline(capsys):
         ("audit t.csv --pca 7", "--pca is 7"),
         ("audit t.csv --axes 1,3", "the map has 2"),
         ("audit t.csv --new few.csv", "lacks the feature columns z2"),
+        ("audit t.csv --save-model t.csv", "is an input"),
+        ("audit t.csv --save-model out/report.html", "is an output"),
+        ("audit t.csv --save-model few.csv", "is not a saved model"),
+        ("audit t.csv --save-model absent/model", "folder .*absent does not exist"),
+        (f"run t.csv {LABELS} --new t.csv --errors *_error", "no column of errors"),
         ("audit t.csv --out t.csv/out", "Cannot write to the folder"),
         ("audit out/results.csv", "is an input"),
         ("run t.csv --label z1", "'z1' has 120 different values"),
@@ -265,6 +273,8 @@ def test_an_existing_map_needs_its_reducer(capsys):
         ("run t.csv --label p --gamma 2", "--gamma needs --kernel rbf"),
         ("audit t.csv --range z1=5:1", "LOW at most HIGH"),
         ("audit t.csv --id-prefix a=b", "--id-prefix needs --labels"),
+        ("run t.csv --label p --errors *_e", "--errors needs --new"),
+        ("audit t.csv --new n.csv --errors *_e", "class probabilities"),
         ("audit t.csv --format gif", "png, pdf, svg"),
         ("audit t.csv --jobs 0", "number of cores"),
         ("audit t.csv --local-neighborhood 2", "whole number from 3"),
@@ -289,14 +299,15 @@ def test_reducers_are_listed(capsys):
     assert {"umap", "tsne", "pacmap", "pca"} <= listed
 
 
-@pytest.mark.parametrize("command", ["demo", "tune"])
+@pytest.mark.parametrize("command", ["demo", "tune", "predict"])
 def test_every_option_is_in_the_manual(capsys, command):
     with pytest.raises(SystemExit, match="0"):
         parse_options([command, "--help-all"])
     options = set(re.findall(r"^  (--[a-z-]+)", capsys.readouterr().out, flags=re.MULTILINE))
     docs = Path(__file__).parents[1] / "docs"
-    manual = (docs / "command-line.md").read_text() + (docs / "input-files.md").read_text()
-    assert options - set(re.findall(r"--[a-z-]+", manual)) == {"--calibrate"}
+    manual = "".join((docs / f"{page}.md").read_text() for page in PAGES)
+    assert options - set(re.findall(r"--[a-z-]+", manual)) <= {"--calibrate"}
+    assert "--out" in options
 
 
 def test_help_is_short_and_says_where_the_rest_is(capsys):
@@ -306,3 +317,22 @@ def test_help_is_short_and_says_where_the_rest_is(capsys):
     assert 10 <= len(re.findall(r"^  --[a-z-]+", text, flags=re.MULTILINE)) <= 14
     assert all(word in text for word in ("--label", "--priors", "--help-all", "module:Class"))
     assert "--permute" not in text
+
+
+def test_only_candidates_are_suggested(capsys):
+    can = np.resize(["yes", "0", "", "TRUE", "no"], len(TABLE))
+    TABLE.assign(can=can).to_csv("t.csv", index=False)
+    run(f"classify t.csv {LABELS} --no-held-out --candidates can")
+    suggested = set(pd.read_csv("out/label_next.csv")["name"])
+    assert len(suggested) == 10
+    assert suggested <= set(TABLE["name"][np.isin(can, ["yes", "TRUE"])])
+    assert main(arguments(f"classify t.csv {LABELS} --candidates z6")) == 1
+    assert "column 'z6', row 1: expected true" in capsys.readouterr().err
+
+
+def test_new_rows_with_nothing_to_go_on_cost_no_results():
+    TABLE[:2].assign(name=["a", "b"], **dict.fromkeys(X, np.nan)).to_csv("new.csv", index=False)
+    results = run(f"run t.csv {LABELS} --new new.csv --repeats 2")
+    assert results["status"][120:].str.startswith("new;dropped").all()
+    assert list(results)[5:8] == ["flag", "flag_stability", "label"]
+    assert results["predicted"].notna().sum() == 120

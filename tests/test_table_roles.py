@@ -92,7 +92,7 @@ def test_a_sentinel_is_a_bad_value_unless_a_range_takes_it_in(code):
     assert list(np.flatnonzero(~load(table, "--bad-values drop").rows.kept)) == [4]
     assert load(table, "--range b=-1e5:1e5").rows.X[4, 1] == code
     table[4:5].to_csv("new.csv", index=False)
-    assert not load(DATA, "--new new.csv --bad-values drop").new.kept[0]
+    assert load(DATA, "--new new.csv --bad-values drop").new.rows.refused[0]
 
 
 @pytest.mark.parametrize("code", [-9999.99, -99999999, 9.96921e36, -3.4028235e38, -(2**31)])

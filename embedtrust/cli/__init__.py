@@ -26,6 +26,10 @@ def main(argv: Sequence[str] | None = None) -> int:
                 from embedtrust.cli._reducers import list_reducers
 
                 list_reducers()
+            elif options.command == "predict":
+                from embedtrust.cli._predict import predict
+
+                return predict(options, stop_if_interrupted)
             else:
                 from embedtrust.cli._commands import run_command
 

@@ -2,43 +2,57 @@
 
 import warnings
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import pandas as pd
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 
+from embedtrust._fields import Fields, Tree
 from embedtrust._neighbors import METRICS
 from embedtrust._results import result_table
+from embedtrust.cli._model import check_model_size, run_fields, widen_filled_rows
 from embedtrust.cli._study import Study
 from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.model_selection import leave_one_out, prior_sensitivity, suggest_labels, tune
 from embedtrust.propagation import PriorWeightedLabelPropagation, natural_gamma
 from embedtrust.reducers import make_reducer
 from embedtrust.reliability import EmbeddingReliability, check_audit
+from embedtrust.saved import Answers, Predictor
 
 _GAMMA_LATITUDE = 100  # which is tenfold in distance
 
 
 @dataclass
-class Analysis:
-    """Everything that a command computed."""
+class Classes:
+    """The classifier, the PCA before it if there is one, and what was asked of it."""
 
-    reliability: EmbeddingReliability
-    tuning: Any
-    table: pd.DataFrame
     propagation: PriorWeightedLabelPropagation | None = None
-    X_new_propagation: Any = None
+    pca: Any = None
     held_out: Any = None
     sensitivity: Any = None
     suggestions: Any = None
 
 
+@dataclass
+class Analysis(Classes):
+    """Everything that a command computed."""
+
+    _: KW_ONLY
+    reliability: EmbeddingReliability
+    tuning: Any
+    table: pd.DataFrame  #: of the fitted rows
+    model: Tree | None = None  #: the fields of a saved model, if one was needed
+    answers: Answers | None = None  #: for the rows of --new
+
+
 def analyse(options: Namespace, study: Study) -> Analysis:
     """Check the settings against the data, then do the quick work, and then the long."""
     audit, X, tuning = _build_reliability(options, study), study.rows.X, None
-    classes: tuple[Any, ...] = None, None
+    if options.save_model:
+        check_model_size(X, audit.preprocessor)
+    classes = Classes()
     if options.classifies:
         check_audit(clone(audit), X, embedding=study.embedding)
         classes = _classify(options, study, audit)
@@ -49,8 +63,15 @@ def analyse(options: Namespace, study: Study) -> Analysis:
         }
         tuning = tune(audit, X, grid or None, embedding=study.embedding)
     audit = tuning.best_estimator_ if tuning else audit.fit(X, embedding=study.embedding)
-    table = result_table(audit, classes[0], study.X_new, classes[1])
-    return Analysis(audit, tuning, table, *classes)
+    table = result_table(audit, classes.propagation)
+    analysis = Analysis(**vars(classes), reliability=audit, tuning=tuning, table=table)
+    if options.save_model or study.new:
+        # New rows go through the model's fields, so that `predict` cannot come to differ.
+        parts = (None, audit), (classes.pca, classes.propagation)
+        analysis.model = run_fields(options, study, *parts)
+        model = Predictor.restore(Fields(analysis.model))
+        analysis.answers = model.answer(study.new.rows) if study.new else None
+    return analysis
 
 
 def _given(**settings: Any) -> dict[str, Any]:
@@ -69,11 +90,11 @@ def _build_reducer(options: Namespace, study: Study) -> Any:
         )
     name, given = name or "umap", dict(options.reducer_param)
     params = study.scanpy.settings_for(name) if study.scanpy else {}
-    if study.embedding is not None and hasattr(make_reducer(name), "n_components"):
-        params["n_components"] = study.embedding.shape[1]
-    reducer = make_reducer(name, **params)
-    if given:
-        reducer.set_params(**given)
+    if {"min_dist", "spread"} & set(given):  # they replace a recorded curve
+        params = {key: value for key, value in params.items() if key not in ("a", "b")}
+    reducer = make_reducer(name, **params | given)
+    if study.embedding is not None and hasattr(reducer, "n_components"):
+        reducer.n_components = given.get("n_components", study.embedding.shape[1])
 
     n_axes = getattr(reducer, "n_components", None)
     if options.axes != (0, 1) and isinstance(n_axes, int) and max(options.axes) >= n_axes:
@@ -95,7 +116,9 @@ def _build_preprocessor(options: Namespace, study: Study) -> Any:
 def _scoring_metric(options: Namespace, study: Study, reducer: Any) -> str:
     metric = options.metric or (study.scanpy.metric if study.scanpy else "euclidean")
     own = getattr(reducer, "metric", None) or metric
-    if not options.metric and METRICS.get(own, own) != METRICS.get(metric, metric):
+    if own == "minkowski":  # scikit-learn's default
+        own = {1: "manhattan", 2: "euclidean"}.get(getattr(reducer, "p", 2), own)
+    if not options.metric and own in METRICS and METRICS[own] != METRICS.get(metric, metric):
         warnings.warn(
             f"The reducer uses {own} distances, but the scores use {metric} distances. "
             f"--metric {own} scores as the reducer does; --metric {metric} keeps this.",
@@ -154,16 +177,13 @@ def _check_paper_gamma(model: PriorWeightedLabelPropagation, X: Any) -> None:
     warnings.warn(f"{message}.", EmbedTrustWarning, stacklevel=1)
 
 
-def _classify(
-    options: Namespace, study: Study, reliability: EmbeddingReliability
-) -> tuple[Any, ...]:
+def _classify(options: Namespace, study: Study, reliability: EmbeddingReliability) -> Classes:
     """Propagate the labels over the features, after any PCA. The map is only for looking."""
     ranges = _prior_ranges(options, study)
-    X, y, X_new = study.rows.X, study.rows.y, study.X_new
+    X, y, pca = study.rows.X, study.rows.y, None
     if reliability.preprocessor is not None:
-        preprocessor = clone(reliability.preprocessor).fit(X)
-        X = preprocessor.transform(X)
-        X_new = None if X_new is None else preprocessor.transform(X_new)
+        pca = clone(reliability.preprocessor).fit(X)
+        X = pca.transform(X)
     propagation = PriorWeightedLabelPropagation(
         study.priors,
         kernel=options.kernel,
@@ -180,4 +200,6 @@ def _classify(
     propagation.fit(X, y, study.confidence)
     sensitivity = prior_sensitivity(propagation, ranges) if ranges else None
     held_out = None if options.no_held_out else leave_one_out(propagation)
-    return propagation, X_new, held_out, sensitivity, suggest_labels(propagation)
+    widen_filled_rows(options, study, pca, propagation)
+    suggestions = suggest_labels(propagation, candidates=study.candidates)
+    return Classes(propagation, pca, held_out, sensitivity, suggestions)

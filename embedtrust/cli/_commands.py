@@ -8,9 +8,12 @@ from importlib.util import find_spec
 
 import joblib
 
+from embedtrust._io import write_archive
 from embedtrust.cli._analysis import analyse
 from embedtrust.cli._folder import OutputFolder
 from embedtrust.cli._inputs import input_paths, load_study, simulate_study
+from embedtrust.cli._model import check_model_path
+from embedtrust.cli._new_rows import describe_gaps
 from embedtrust.cli._outputs import planned_files, write_outputs
 from embedtrust.cli._results import result_tables
 from embedtrust.cli._screen import Screen
@@ -26,15 +29,25 @@ def run_command(options: Namespace, stop_if_interrupted: Callable[[], None]) -> 
     screen, names = Screen(), planned_files(options)
     folder = OutputFolder(options.out, options.command, input_paths(options), screen.say)
     with folder.claimed(names) as drafts, _TURN, screen.watching():
+        if options.save_model:
+            check_model_path(options.save_model, folder.inputs, [options.out / n for n in names])
         study = (simulate_study if options.command == "demo" else load_study)(options, screen)
         with _cluster(options.scheduler):
             analysis = analyse(options, study)
+        screen.note(*(describe_gaps(analysis.answers) if analysis.answers else ()))
         tables = result_tables(options, study, analysis)
         write_outputs(drafts, options, study, analysis, tables, screen.notes)
         stop_if_interrupted()
-        folder.publish(drafts)
+        try:
+            if options.save_model and analysis.model:
+                record = analysis.model["record"] | {"notes": screen.notes}
+                write_archive(options.save_model, analysis.model | {"record": record})
+        finally:  # a model that cannot be written must not cost the results
+            folder.publish(drafts)
     screen.say(f"\n{summarise(options, analysis, tables)}\n")
     screen.say(f"Wrote to {options.out}: {', '.join(names)}")
+    if options.save_model:
+        screen.say(f"Saved the model, with the features of its rows, as {options.save_model}")
 
 
 @contextmanager

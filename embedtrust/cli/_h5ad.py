@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from embedtrust._io.scanpy import new_cell_features, scanpy_recipe
 from embedtrust._io.tables import Table, reading
 from embedtrust.cli._screen import Screen
 from embedtrust.cli._study import Rows, Study
@@ -28,6 +27,8 @@ def _read(path: Path) -> Any:
 
 def load(options: Namespace, screen: Screen) -> tuple[Table, Study]:
     """Return ``obs`` with the cells' names first, and the features and map as they are stored."""
+    from embedtrust._io.scanpy import scanpy_recipe  # and so scikit-learn, which predict avoids
+
     adata = _read(options.table)
     basis = None
     if options.embedding and len(options.embedding) == 1 and not options.embedding_file:
@@ -66,16 +67,18 @@ def feature_table(options: Namespace, study: Study) -> Table | None:
     return None
 
 
-def read_new_cells(options: Namespace, study: Study, id_column: str) -> Table:
-    """Return the features of the cells in the --new file, on the table's axes, with ids."""
-    adata = _read(options.new)
-    reference = _read(options.table) if is_h5ad(options.table) else None
-    features = study.features
-    stored = features[0].rpartition("_")[0]
-    source = study.scanpy.source if study.scanpy else stored if stored in adata.obsm else "X"
+def read_new_cells(
+    path: Path, table: Path | None, source: str | None, features: list[str], id_column: str
+) -> Table:
+    """Return the features of the cells in `path`, on the axes of the fitted `table`, with ids."""
+    from embedtrust._io.scanpy import new_cell_features
+
+    adata, stored = _read(path), features[0].rpartition("_")[0]
+    reference = _read(table) if table and is_h5ad(table) else None
+    source = source or (stored if stored in adata.obsm else "X")
     frame = new_cell_features(adata, reference, source, features)
     ids = np.asarray(adata.obs.get(id_column, adata.obs_names))
-    return Table(options.new, pd.concat([pd.Series(ids, name=id_column), frame], axis=1))
+    return Table(path, pd.concat([pd.Series(ids, name=id_column), frame], axis=1))
 
 
 def _frame(X: Any, names: list[str]) -> pd.DataFrame:

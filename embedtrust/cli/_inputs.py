@@ -1,20 +1,22 @@
 """From the files named on the command line to a study. All their faults are found here."""
 
 from argparse import Namespace
-from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from embedtrust._io import tables
-from embedtrust._io.tables import Dialect, FeatureRecipe, Table, some
-from embedtrust._labels import means_unknown
+from embedtrust._io.tables import FeatureRecipe, Table, some
 from embedtrust.cli import _h5ad
+from embedtrust.cli._color_by import read_colors
 from embedtrust.cli._map_file import read_coordinates
+from embedtrust.cli._new_rows import read_file, read_new_table
 from embedtrust.cli._screen import Screen
-from embedtrust.cli._study import Rows, Study
+from embedtrust.cli._study import NewTable, Rows, Study
+from embedtrust.cli._text import tidied_labels
 from embedtrust.datasets import GRB_PRIORS, make_grb_like
+from embedtrust.saved import error_columns
 
 _FILES = ("table", "ids", "labels", "embedding_file", "new")
 _FEW_CLASSES = 20
@@ -48,9 +50,11 @@ def load_study(options: Namespace, screen: Screen) -> Study:
         study = Study(options.table.name, Rows.whole(_row_names(table, id_column), None), [])
         features = table
 
+    study.id_column = id_column
+    colors = read_colors(options.color_by, table, study) if options.color_by else None
     if features is not None:
         recipe = _choose_recipe(options, features, roles, screen)
-        study.features = list(recipe.columns)
+        study.recipe, study.features = recipe, list(recipe.columns)
         study.rows = _prepare(recipe, features, study.rows.ids)
         if recipe.strays and features is table:
             strays = some(f"{value:g} in {name}" for name, value in recipe.strays.items())
@@ -59,18 +63,22 @@ def load_study(options: Namespace, screen: Screen) -> Study:
                 "--range can rule out a code for no value."
             )
         if options.new:
-            study.new = _read_new_rows(options, recipe, study, id_column, screen)
+            study.new = _read_new_rows(options, recipe, study, screen)
     study.priors = options.priors
     if options.label:
         _add_labels(options, study, table, id_column, screen)
     if options.embedding_file or (options.embedding and study.embedding is None):
         source, ids = table, [options.embedding_id or id_column]
         if options.embedding_file:
-            source = _read(options, "embedding_file", screen, ids, options.embedding or [])
+            source = read_file(options, "embedding_file", screen, ids, options.embedding or [])
         study.embedding = read_coordinates(options, study.rows, table, source, id_column, screen)
     if study.embedding is not None:
         _drop_unplaced(options, study.rows, study.embedding)
         study.embedding = study.embedding[study.rows.kept]
+    if colors is not None:
+        study.colors = colors[study.rows.kept]
+    if options.candidates:
+        study.candidates = _yes_or_no(table, options.candidates)[study.rows.kept]
     if study.confidence is not None:
         study.confidence = study.confidence[study.rows.kept]
     if options.groups and not (options.flags or options.check_islands):
@@ -79,33 +87,8 @@ def load_study(options: Namespace, screen: Screen) -> Study:
         groups, notes = tables.tidy_labels(table.text(options.groups), ["-1"])
         screen.note(*(notes if options.groups != options.label else ()))
         study.groups = np.where(groups == "", np.array(None), groups)[study.rows.kept]
-    _report_problems(study.rows, "rows", screen)
-    if study.new:
-        _report_problems(study.new, "new rows", screen)
+    _report_problems(study.rows, screen)
     return study
-
-
-def _read(
-    options: Namespace,
-    file: str,
-    screen: Screen,
-    text_columns: Collection[str | None],
-    expected: Sequence[str] = (),
-) -> Table:
-    """Read the file of one option, with the dialect options that go with it."""
-    prefix = "" if file == "table" else file.removesuffix("_file") + "_"
-    settings = ("separator", "decimal", "encoding", "header_line", "sheet")
-    table = tables.read_table(
-        getattr(options, file),
-        Dialect(
-            **{name: getattr(options, prefix + name) for name in settings},
-            option_prefix="--" + prefix.replace("_", "-"),
-        ),
-        text_columns=list(filter(None, text_columns)),
-        expected=expected,
-    )
-    screen.note(*table.notes)
-    return table
 
 
 def _read_main_table(
@@ -118,15 +101,19 @@ def _read_main_table(
         raise ValueError(f"--matrix is for .h5ad files, not {options.table}; use --features.")
     coordinates = [] if options.embedding_file else options.embedding or []
     text = [options.id, options.label, options.groups]
-    table = _read(options, "table", screen, text, [*options.features, *options.log, *coordinates])
+    table = read_file(
+        options, "table", screen, text, [*options.features, *options.log, *coordinates]
+    )
     if options.ids:
         tables.add_ids(table, options.ids, options.id or "id")
     id_column = table.find(options.id) if options.id else table.guess_id_column()
     roles = dict.fromkeys(tables.match_columns(table, coordinates), "coordinate")
     # The table may have its own copy of what a second file supplies, and that is no feature.
     roles |= {table.find(name): "coordinate" for name in options.embedding or [] if table.has(name)}
+    errors = filter(None, error_columns(options.errors, table.columns, table.has))
+    roles |= {table.find(name): "error" for name in errors if table.has(name)}
     special = [(options.groups, "group"), (options.label, "label"), (id_column, "id")]
-    special += [(options.confidence, "confidence")]
+    special += [(options.confidence, "confidence"), (options.candidates, "candidates")]
     for name, role in special:
         if name and (table.has(name) or not (role in ("label", "confidence") and options.labels)):
             roles[table.find(name)] = role
@@ -193,23 +180,13 @@ def _prepare(recipe: FeatureRecipe, table: Table, ids: pd.Index) -> Rows:
 
 
 def _read_new_rows(
-    options: Namespace, recipe: FeatureRecipe, study: Study, id_column: str | None, screen: Screen
-) -> Rows:
-    if _h5ad.is_h5ad(options.new):
-        table = _h5ad.read_new_cells(options, study, id_column or "id")
-    else:
-        table = _read(options, "new", screen, [id_column, options.label], recipe.columns)
-    own_ids = id_column if id_column and table.has(id_column) else table.guess_id_column()
-    ids = table.ids(own_ids) if own_ids else "new" + table.ids(None)
-    if len(repeated := ids.intersection(study.rows.ids)):
+    options: Namespace, recipe: FeatureRecipe, study: Study, screen: Screen
+) -> NewTable:
+    inputs = study.inputs(options)
+    new = read_new_table(options, "new", inputs, recipe.donors, screen, options.table)
+    if len(repeated := new.ids.intersection(study.rows.ids)):
         screen.note(f"These new rows have an id that is also in the table: {some(repeated)}.")
-    rows = _prepare(recipe, table, ids)
-    if options.label:
-        given = table.has(options.label)
-        rows.labels = (
-            table.text(options.label).to_numpy() if given else np.full(len(ids), "", object)
-        )
-    return rows
+    return new
 
 
 def _second_ids(table: Table, given: str | None, id_column: str | None, option: str) -> pd.Index:
@@ -229,12 +206,12 @@ def _add_labels(
     rows, new = study.rows, study.new
 
     def tidy(cells: pd.Series) -> tuple[pd.Series, list[str]]:
-        given = set(cells)
-        unlabelled = [*options.unlabelled, *(cell for cell in given if means_unknown(cell, given))]
-        return tables.tidy_labels(cells, options.priors or (), unlabelled)
+        return tidied_labels(cells, options.priors or (), options.unlabelled)
 
     if options.labels:
-        source = _read(options, "labels", screen, [options.labels_id or id_column, options.label])
+        source = read_file(
+            options, "labels", screen, [options.labels_id or id_column, options.label]
+        )
         labels, notes = tidy(source.text(options.label))
         known = _with_confidence(labels, source, options.confidence)
         known, join_notes = tables.join_labels(
@@ -277,6 +254,19 @@ def _with_confidence(labels: pd.Series, table: Table, column: str | None) -> pd.
     return known
 
 
+def _yes_or_no(table: Table, column: str) -> np.ndarray:
+    cells = table.text(column)
+    words = cells.str.lower().str.removesuffix(".0")
+    yes = words.isin(["true", "yes", "1"]).to_numpy()
+    no = words.isin(["false", "no", "0"]) | cells.isin(tables.MISSING)
+    if len(bad := np.flatnonzero(~yes & ~no)):
+        raise ValueError(
+            f"{table.path}, column {column!r}, row {bad[0] + 1}: expected true, yes or 1, or else "
+            f"false, no, 0 or a blank; got {cells.iloc[bad[0]]!r}."
+        )
+    return yes
+
+
 def _check_are_classes(labels: pd.Series, column: str) -> None:
     """Refuse a column of measurements or names, each of which would become a class."""
     classes = labels[labels != ""].drop_duplicates()
@@ -300,14 +290,14 @@ def _drop_unplaced(options: Namespace, rows: Rows, embedding: np.ndarray) -> Non
         rows.drop(unplaced, "has no coordinates")
 
 
-def _report_problems(rows: Rows, noun: str, screen: Screen) -> None:
+def _report_problems(rows: Rows, screen: Screen) -> None:
     for verb, affected in [
         ("Dropped", ~rows.kept),
         ("Filled in", rows.kept & (rows.problems != "")),
     ]:
         if not affected.any():
             continue
-        note = f"{verb} {affected.sum():,} of the {len(affected):,} {noun}, for bad values."
+        note = f"{verb} {affected.sum():,} of the {len(affected):,} rows, for bad values."
         if rows.labels is not None and (known := affected & (rows.labels != "")).any():
             named = map("{} ({})".format, rows.ids[known], rows.labels[known])
             note += f" Labelled among them: {some(named, 50)}."

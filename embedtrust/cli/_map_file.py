@@ -38,7 +38,7 @@ def read_coordinates(
         screen.say(f"Coordinates: {some(columns)}")
     coordinates = np.column_stack([source.numbers(name) for name in columns])
     for axis in coordinates.T:
-        axis[tables.find_sentinels(axis, axis)] = np.nan
+        axis[tables.find_sentinels(axis)] = np.nan
     if source is table:
         return coordinates
 

@@ -16,8 +16,11 @@ _COMMANDS = {
     "audit": "flag each row of a map as trustworthy, intermediate or dubious",
     "classify": "give every row class probabilities, from a few labels",
     "tune": "find the reducer settings with the best map, and audit it",
+    "predict": "place, flag and classify new rows with a saved model",
     "reducers": "list the reducers that are installed",
 }
+
+_FORMATS = "delimited text, .xlsx, Parquet, FITS, ECSV, VOTable, .npy or .h5ad"
 
 _DEFAULT_METHOD = {
     "permute": "auto",
@@ -44,10 +47,12 @@ _PAPERS: dict[str | None, dict[str, Any]] = {
 _NEEDS = {
     "labels": "label",
     "confidence": "label",
+    "candidates": "label",
     "labels_id": "labels",
     "id_prefix": "labels",
     "skip_unmatched": "labels",
     "embedding_id": "embedding_file",
+    "errors": "new",
 }
 
 _DIALECT: dict[str, dict[str, Any]] = {
@@ -65,7 +70,7 @@ _DIALECT: dict[str, dict[str, Any]] = {
 # What most runs need. --help shows these, and --help-all the rest too.
 _COMMON = {
     *("--id", "--features", "--exclude", "--log", "--bad-values", "--standardise", "--label"),
-    *("--embedding", "--reducer", "--priors", "--out", "--rows", "--grid"),
+    *("--embedding", "--reducer", "--priors", "--out", "--save-model", "--rows", "--grid"),
 }
 
 # An option's flag, the name of its value, its help, and anything else for add_argument.
@@ -76,13 +81,22 @@ _NAMES = {"type": values.names, "action": "extend", "default": []}
 _RANGES = {"type": values.ranges, "action": "extend", "default": []}
 
 # fmt: off
+_ERRORS: _Option = (
+    "--errors", "PATTERNS", "the new rows' columns of standard deviations, as in '*_error', where "
+    "* is a feature's name, or t90=dt", _NAMES,
+)
+_TRACEBACK: _Option = ("--traceback", None, "show where an error arose", _SWITCH)
+
 _INPUT: dict[str, list[_Option]] = {
     "rows": [
         ("--id", "COL", "the column that names the rows", {}),
         ("--ids", "FILE", "the rows' names, one a line, for a .npy array", _FILE),
         ("--groups", "COL", "summarise the flags for each value of this column, and compare "
          "the groups pair by pair", {}),
+        ("--color-by --colour-by", "COLS", "columns to colour the map by, in a figure and in the "
+         "report, which then holds their values", _NAMES),
         ("--new", "FILE", "fresh rows to place, flag and classify against the table", _FILE),
+        _ERRORS,
     ],
     "features": [
         ("--features", "COLS", "names or patterns such as 'pc*' (default: all numeric)", _NAMES),
@@ -90,7 +104,7 @@ _INPUT: dict[str, list[_Option]] = {
         ("--log", "COLS", "take the log10 of these columns", _NAMES),
         ("--range", "COL=LOW:HIGH", "valid values, before any log; an end may be empty", _RANGES),
         ("--bad-values", None, "what to do with missing, non-numeric, out-of-range or unloggable "
-         "values: stop (default), drop the row, or fill in the column's median",
+         "values: stop (default), drop the row, or fill them in from similar rows",
          {"choices": ["stop", "drop", "fill"], "default": "stop"}),
         ("--standardise --standardize", None, "scale each column to mean 0 and variance 1",
          _SWITCH),
@@ -102,6 +116,8 @@ _INPUT: dict[str, list[_Option]] = {
     "labels": [
         ("--label", "COL", "the column of known classes, blank where unknown", {}),
         ("--confidence", "COL", "a column beside it: each label's chance of being right", {}),
+        ("--candidates", "COL", "a column that is true for the rows that can still be labelled",
+         {}),
         ("--labels", "FILE", "a second file that holds the --label column", _FILE),
         ("--labels-id", "COL", "its id column (default: as --id)", {}),
         ("--id-prefix", "OLD=NEW", "rewrite the start of its ids, as in GRB=bn",
@@ -162,6 +178,7 @@ _METHOD: dict[str, list[_Option]] = {
     ],
     "output and running": [
         ("--out", "DIR", "the folder for the results (required)", {"required": True, **_FILE}),
+        ("--save-model", "FILE", "keep the fit in one file, for embedtrust predict", _FILE),
         ("--format", "FORMATS", "of the figures: any of png (default), pdf, svg",
          {"type": values.figure_formats, "default": ["png"]}),
         ("--axes", "I,J", "the axes to draw, of a map with more than two (default: 1,2)",
@@ -172,7 +189,7 @@ _METHOD: dict[str, list[_Option]] = {
         ("--jobs", "N", "cores to use (default: all)", {"type": setting("n_jobs"), "default": -1}),
         ("--scheduler", "ADDRESS", "run the shuffles and the search on this Dask cluster", {}),
         ("--quiet", None, "show no progress bars", _SWITCH),
-        ("--traceback", None, "show where an error arose", _SWITCH),
+        _TRACEBACK,
     ],
 }
 
@@ -180,6 +197,16 @@ _OWN: dict[str, list[_Option]] = {
     "demo": [
         ("--rows", "N", "how many bursts (default: 2512)",
          {"type": values.whole(60), "default": 2512}),
+    ],
+    "predict": [
+        ("--out", "DIR", "write results.csv to this folder (default: print JSON lines)", _FILE),
+        ("--json", None, "print JSON lines, and nothing else, even with --out", _SWITCH),
+        _ERRORS,
+        ("--id", "COL", "the column that names the rows (default: as when the model was made)", {}),
+        ("--bad-values", None, "what a wrong value does: stop, drop its row, or count as missing "
+         "(default: as when the model was made)", {"choices": ["stop", "drop", "fill"]}),
+        ("--quiet", None, "print no summary of the rows", _SWITCH),
+        _TRACEBACK,
     ],
     "tune": [
         ("--grid", "NAME=V1,V2,...", "values to try for a reducer setting, or for 'reducer'; "
@@ -205,18 +232,29 @@ def _add(parser: argparse.ArgumentParser, groups: dict[str, list[_Option]], brie
                 action.help = argparse.SUPPRESS
 
 
-def _add_dialects(parser: argparse.ArgumentParser, brief: bool) -> None:
+def _add_dialects(parser: argparse.ArgumentParser, brief: bool, *files: str) -> None:
     group = parser.add_argument_group(
         "how the table is written, where that cannot be told from the file",
         None
-        if brief
+        if brief or not files
         else "For the other files, start these with --labels-, --embedding- or --new-.",
     )
     for name, settings in _DIALECT.items():
-        for prefix in ("", "labels-", "embedding-", "new-"):
+        for prefix in ("", *files):
             action = group.add_argument(f"--{prefix}{name}", **settings)
             if brief or prefix:
                 action.help = argparse.SUPPRESS
+
+
+def _add_predict(command: argparse.ArgumentParser) -> None:
+    command.usage = "%(prog)s MODEL TABLE [--out DIR] [options]"
+    command.epilog = "The exit status is 3 if some row got no class."
+    command.add_argument("model", metavar="MODEL", type=Path, help="a file from --save-model")
+    text = f"{_FORMATS}; JSON lines; or - for standard input"
+    command.add_argument("table", metavar="TABLE", type=Path, help=text)
+    command.add_argument("--help-all", action="help", help=argparse.SUPPRESS)
+    _add(command, {"input and output": _OWN["predict"]}, brief=False)
+    _add_dialects(command, brief=False)
 
 
 def build_parser(brief: bool = True) -> argparse.ArgumentParser:
@@ -238,18 +276,20 @@ def build_parser(brief: bool = True) -> argparse.ArgumentParser:
         )
         if name == "reducers":
             continue
+        if name == "predict":
+            _add_predict(command)
+            continue
         command.usage = f"%(prog)s {'' if name == 'demo' else 'TABLE '}--out DIR [options]"
         command.add_argument("--help-all", action="help", help="show every option and exit")
         if brief:
             command.epilog = "These are the options that most runs need. --help-all shows the rest."
         _add(command, {name: _OWN.get(name, [])}, brief)
         if name != "demo":
-            text = "delimited text, .xlsx, Parquet, FITS, ECSV, VOTable, .npy or .h5ad"
-            command.add_argument("table", metavar="TABLE", type=Path, help=text)
+            command.add_argument("table", metavar="TABLE", type=Path, help=_FORMATS)
             _add(command, _INPUT, brief)
         _add(command, _METHOD, brief)
         if name != "demo":
-            _add_dialects(command, brief)
+            _add_dialects(command, brief, "labels-", "embedding-", "new-")
     return parser
 
 
@@ -261,6 +301,8 @@ def parse_options(argv: Sequence[str]) -> argparse.Namespace:
         return options
     parser.prog += f" {options.command}"
     options.command_line = shlex.join(["embedtrust", *argv])
+    if options.command == "predict":
+        return options
     options.classifies = options.command in ("demo", "run", "classify")
     options.audits = options.command != "classify"
     if (
@@ -282,6 +324,8 @@ def parse_options(argv: Sequence[str]) -> argparse.Namespace:
             parser.error(f"--{name} needs --{needed}".replace("_", "-"))
     if options.classifies and not options.label:
         parser.error(f"{options.command} needs --label COL; without labels, use embedtrust audit")
+    if options.errors and not options.classifies:
+        parser.error("--errors bears on class probabilities; use embedtrust run or classify")
     if options.prior_range and not options.priors:
         parser.error("--prior-range needs --priors, whose scale it shares")
     if options.standardise and options.keep_scale:

@@ -15,6 +15,7 @@ from embedtrust.cli._record import RECORD, write_record
 from embedtrust.cli._study import Study
 from embedtrust.plot import (
     ClassProbabilityDisplay,
+    ColumnDisplay,
     IslandDisplay,
     ReliabilityDisplay,
     TuningDisplay,
@@ -30,6 +31,7 @@ def planned_files(options: Namespace) -> list[str]:
         "results.csv report.html": True,
         "reliability.{}": options.audits,
         "islands.csv islands.{}": options.check_islands,
+        "columns.{}": getattr(options, "color_by", None),
         "summary.csv": options.flags,
         "groups.csv": groups and options.flags,
         "group_pairs.csv": groups and options.check_islands,
@@ -66,14 +68,15 @@ def write_outputs(
         folder / "report.html",
         analysis.reliability,
         analysis.propagation,
-        ids=study.rows.ids[study.rows.kept],
-        labels=study.rows.y,
+        results=tables["results.csv"],
+        X_new=_new_features(study, analysis),
         groups=study.groups,
+        color_by=study.colors,
+        axes=options.axes,
         held_out=analysis.held_out,
+        sensitivity=analysis.sensitivity,
+        suggestions=analysis.suggestions,
         tuning=analysis.tuning,
-        X_new=study.X_new,
-        new_ids=study.new.ids[study.new.kept] if study.new and study.new.kept.any() else None,
-        X_new_propagation=analysis.X_new_propagation,
         settings=settings | {"features": some(study.features, 200)},
         notes=notes,
         title=study.name,
@@ -81,19 +84,32 @@ def write_outputs(
     write_record(folder, settings | {"notes": notes})
 
 
+def _new_features(study: Study, analysis: Analysis) -> Any:
+    """Return those of the new rows that have results, with their gaps filled; None if none has."""
+    if not (study.recipe and analysis.answers and analysis.answers.kept.any()):
+        return None
+    return study.recipe.steps.apply(analysis.answers.values)
+
+
 def _displays(options: Namespace, study: Study, analysis: Analysis) -> Iterator[tuple[str, Any]]:
     matplotlib.use("agg")
-    audit, table = analysis.reliability, analysis.table
-    fitted, added = table[: len(audit.scores_)], table[len(audit.scores_) :]
+    audit, fitted = analysis.reliability, analysis.table
+    added = pd.DataFrame(analysis.answers.results if analysis.answers else None)
     new = added.iloc[:, : audit.embedding_.shape[1]] if len(added) else None
     shown = {"new": new, "axes": options.axes}
+    known: dict[str, Any] = {"labels": study.rows.y, "ids": study.rows.ids[study.rows.kept]}
     if options.audits:
-        yield "reliability", ReliabilityDisplay.from_estimator(audit, labels=study.rows.y, **shown)
+        yield "reliability", ReliabilityDisplay.from_estimator(audit, **known, **shown)
+    if study.colors is not None:
+        # Names would hide the colours in these small panels.
+        unnamed: dict[str, Any] = known | {"ids": False}
+        yield "columns", ColumnDisplay.from_estimator(audit, study.colors, **unnamed, **shown)
     if options.check_islands:
         yield "islands", IslandDisplay.from_estimator(audit, **shown)
     if analysis.tuning is not None:
         yield "tuning", TuningDisplay.from_estimator(analysis.tuning)
     if (model := analysis.propagation) is not None:
+        shown |= known
         shown["dubious"] = fitted["flag"] == "dubious" if options.flags else None
         shown["new_probabilities"] = added[model.get_feature_names_out()] if len(added) else None
         yield "classes", ClassProbabilityDisplay.from_estimator(model, audit.embedding_, **shown)

@@ -15,7 +15,7 @@ RECORD = "embedtrust_run.json"
 _OUTPUT = re.compile(
     r"(results|summary|groups|tuning|classes|held_out|confusion|prior_shares|prior_rows)\.csv"
     r"|(islands|group_pairs|label_next)\.csv|report\.html"
-    r"|(reliability|islands|tuning|classes)\.(png|pdf|svg)"
+    r"|(reliability|islands|tuning|classes|columns)\.(png|pdf|svg)"
 )
 
 

@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 from numba.core import event
 
@@ -18,18 +18,24 @@ _ROUTINE_COMPILE_SECONDS = 5
 class Screen:
     """Prints to the terminal, and keeps the notes that belong in the report too."""
 
-    def __init__(self) -> None:
+    def __init__(self, stream: TextIO | None = None) -> None:
         self.notes: list[str] = []
+        self._stream = stream  # None is standard output
 
     def say(self, text: str = "") -> None:
         """Print text, without any control codes that a file may have put in it."""
-        print("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text))
+        print(_printable(text), file=self._stream)
 
     def note(self, *sentences: str) -> None:
         """Print sentences that a reader of the results should know."""
         for sentence in sentences:
             self.say(sentence)
             self.notes.append(sentence)
+
+    def warn(self, sentence: str) -> None:
+        """Print a note that may mean a mistake, on standard error."""
+        print(f"embedtrust: warning: {_printable(sentence)}", file=sys.stderr)
+        self.notes.append(sentence)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -47,6 +53,10 @@ class Screen:
             warnings.simplefilter("always", EmbedTrustWarning)
             warnings.showwarning = show
             yield
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
 class _CompileNotice(event.Listener):

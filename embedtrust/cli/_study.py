@@ -1,17 +1,23 @@
 """What a command works on, once the files have been read."""
 
+from argparse import Namespace
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from embedtrust._io.scanpy import ScanpyRecipe
+from embedtrust._io.tables import FeatureRecipe
+from embedtrust._preparation import ValidValues
+from embedtrust.saved import Inputs, NewRows
+
+if TYPE_CHECKING:
+    from embedtrust._io.scanpy import ScanpyRecipe
 
 
 @dataclass
 class Rows:
-    """The rows of one file. `X` has only those that are `kept`; the rest have one entry a row."""
+    """The rows of the table. `X` has only those that are `kept`; the rest have one entry a row."""
 
     ids: pd.Index
     X: Any
@@ -37,20 +43,43 @@ class Rows:
 
 
 @dataclass
+class NewTable:
+    """Rows that play no part in the fit. Their labels are only shown."""
+
+    ids: pd.Index
+    rows: NewRows
+    labels: np.ndarray | None
+
+
+@dataclass
 class Study:
     """The table, and all else that came with it. The arrays go with `rows.X`."""
 
     name: str
     rows: Rows
     features: list[str]
-    new: Rows | None = None
+    new: NewTable | None = None
     groups: np.ndarray | None = None
+    colors: pd.DataFrame | None = None
+    candidates: np.ndarray | None = None
     embedding: np.ndarray | None = None
     confidence: np.ndarray | None = None
     priors: dict[str, float] | None = None
-    scanpy: ScanpyRecipe | None = None
+    scanpy: "ScanpyRecipe | None" = None
+    recipe: FeatureRecipe | None = None
+    id_column: str | None = None
 
-    @property
-    def X_new(self) -> Any:
-        """The features of the new rows that are kept; None if there are none."""
-        return self.new.X if self.new and self.new.kept.any() else None
+    def inputs(self, options: Namespace) -> Inputs:
+        """Return what new rows must hold."""
+        width, recipe = len(self.features), self.recipe
+        any_size = ValidValues.of_any_size(self.features, np.full(width, -np.inf))
+        return Inputs(
+            recipe.valid if recipe else any_size,
+            np.arange(width),
+            width,
+            named=True,
+            bad_values=getattr(options, "bad_values", "stop"),
+            id_column=self.id_column,
+            label_column=getattr(options, "label", None),
+            matrix=self.scanpy.source if self.scanpy else None,
+        )

@@ -1,37 +1,28 @@
 """The few lines that end a run."""
 
-import textwrap
 from argparse import Namespace
+from textwrap import fill
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from embedtrust._io.tables import some
 from embedtrust.cli._analysis import Analysis
+from embedtrust.cli._text import new_rows_text, table_text
+from embedtrust.model_selection import TuningResult, candidate_names
 from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import MAX_COMPARED_GROUPS, EmbeddingReliability, misleading_pairs
 
-_MAX_LINES = 12
 _WIDTH = 100
 
 
 def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataFrame]) -> str:
     """Return the main results as text."""
-    parts, results = [], tables["results.csv"]
+    results = tables["results.csv"]
+    parts = [] if analysis.tuning is None else [_tuning(analysis.tuning)]
     if options.check_islands:
         parts.append(_islands(analysis.reliability, tables["islands.csv"]))
-    if analysis.tuning is not None:
-        best = ", ".join(
-            f"{name.removeprefix('reducer__')}={value}"
-            for name, value in analysis.tuning.best_params_.items()
-        )
-        ranked = tables["tuning.csv"].sort_values("mean_score", ascending=False)
-        ranked = ranked.rename(
-            columns=lambda name: name.removeprefix("param_").removeprefix("reducer__")
-        )
-        ranked["rank"] = ranked["rank"].astype("string").fillna("existing map")
-        shown = ranked.drop(columns=["fit_time", "baseline"])
-        parts.append(f"Best settings: {best}\n{_text(shown)}")
     if options.audits:
         parts.append(_audit(analysis.reliability))
     if "groups.csv" in tables:
@@ -43,30 +34,40 @@ def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataF
             "mean_score",
             "mean_local_score",
         ]
-        parts.append(f"Groups, worst first\n{_text(tables['groups.csv'].filter(wanted))}")
+        parts.append(f"Groups, worst first\n{table_text(tables['groups.csv'].filter(wanted))}")
     if "group_pairs.csv" in tables:
         parts.append(_pairs(tables["group_pairs.csv"]))
     if analysis.propagation is not None:
         parts.append(_classes(analysis.propagation, tables["classes.csv"]))
         ids = results.iloc[:, 0][~results["status"].str.contains("new|dropped")]
         if novel := analysis.propagation.describe_novelty(ids):
-            parts.append(textwrap.fill(novel, _WIDTH))
+            parts.append(fill(novel, _WIDTH))
         if analysis.held_out is not None:
             parts.append(_held_out(analysis.held_out))
         if len(suggested := tables["label_next.csv"]):
-            parts.append(f"Label next\n{_text(suggested)}")
+            parts.append(f"Label next\n{table_text(suggested)}")
     if "prior_rows.csv" in tables:
         parts.append(
             f"Over the ranges of the priors, {len(tables['prior_rows.csv']):,} rows change class, "
             "and each class is the most probable one in this share of rows\n"
-            + _text(tables["prior_shares.csv"])
+            + table_text(tables["prior_shares.csv"])
         )
     if len(new := results[results["status"].str.startswith("new")]):
-        shown = new.filter([new.columns[0], "score", "flag", "island", "predicted", "novelty"])
-        if analysis.propagation is not None:
-            shown = shown.assign(probability=new.iloc[:, 1:].filter(regex="^p_").max(axis=1))
-        parts.append(f"New rows\n{_text(shown.assign(status=new['status']))}")
+        parts.append(new_rows_text(new))
     return "\n\n".join(parts)
+
+
+def _tuning(tuning: TuningResult) -> str:
+    table = tuning.cv_results_
+    verdicts = [table.index == tuning.best_index_, table["tied_with_best"], table["ruled_out"]]
+    shown = table[["mean_score", "score_error", "neighbor_recall", "n_seeds"]].assign(
+        verdict=np.select(verdicts, ["best", "tied", "poor recall"], "")
+    )
+    shown.insert(0, "candidate", candidate_names(table))
+    # An existing map comes first, where a long table cannot cut it off.
+    shown = shown.loc[table["rank"].sort_values(na_position="first", kind="stable").index]
+    *verdict, audited = (fill(line, _WIDTH) for line in tuning.describe().splitlines())
+    return "\n".join([*verdict, table_text(shown), audited])
 
 
 def _islands(reliability: EmbeddingReliability, islands: pd.DataFrame) -> str:
@@ -75,7 +76,7 @@ def _islands(reliability: EmbeddingReliability, islands: pd.DataFrame) -> str:
     shown = islands[["island", "rows", "cluster", "verdict"]]
     shown = shown.assign(joined_to=islands["joined_to"].astype("string").fillna(""))
     limit = "Only the map's gaps are tested: an island may hide several groups."
-    return f"{reliability.describe_islands()}\n{_text(shown)}\n  {limit}"
+    return f"{reliability.describe_islands()}\n{table_text(shown)}\n  {limit}"
 
 
 def _pairs(pairs: pd.DataFrame) -> str:
@@ -122,7 +123,7 @@ def _classes(model: PriorWeightedLabelPropagation, classes: pd.DataFrame) -> str
     if model.priors is None:
         del shown["prior"]
     lines = ["Classes (confident: unlabelled rows above 99%; low to high: a 90% interval)"]
-    lines.append(_text(shown))
+    lines.append(table_text(shown))
     if len(echoes := classes["class"][classes["echoes_prior"]]):
         lines.append(
             f"  The share of {some(echoes)} mostly echoes its prior: the labels cannot measure it."
@@ -142,17 +143,8 @@ def _held_out(held_out: Any) -> str:
             f"  Balanced accuracy {held_out.balanced_accuracy:.1%}, "
             f"log loss {held_out.log_loss:.3f}",
         ]
+    if held_out.caution:
+        lines.append(fill(held_out.caution, _WIDTH, initial_indent="  ", subsequent_indent="  "))
     if held_out.not_testable:
         lines.append(f"  Not testable, with one example: {', '.join(held_out.not_testable)}")
     return "\n".join(lines)
-
-
-def _text(table: pd.DataFrame) -> str:
-    percents = {
-        name: "{:.1%}".format for name in table if name.endswith(("share", "prior", "low", "high"))
-    }
-    text = table.head(_MAX_LINES).to_string(
-        index=False, na_rep="", formatters=percents, float_format="{:.3f}".format
-    )
-    more = [f"... and {len(table) - _MAX_LINES:,} more"] * (len(table) > _MAX_LINES)
-    return "\n".join(f"  {line}" for line in [*text.split("\n"), *more])

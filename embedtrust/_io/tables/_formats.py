@@ -1,15 +1,18 @@
 """One reader for each kind of file, chosen by its suffix."""
 
 import gzip
+import io
+import json
 import os
 import re
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -18,6 +21,7 @@ from embedtrust._io.tables._cells import fold, is_doubtful, looks_numeric, some
 from embedtrust._io.tables._delimited import parse_delimited
 from embedtrust._io.tables._table import Dialect, Table, numbered_columns
 
+STANDARD_INPUT = Path("standard input")  #: given as "-", and read as text
 _ASTROPY = ("astropy", "fits")
 # These formats go by many suffixes, but each announces itself at the start of a line.
 _SIGNATURES = {
@@ -37,13 +41,13 @@ def read_table(
     text_columns: Sequence[str] = (),
     expected: Sequence[str] = (),
 ) -> Table:
-    """Read delimited text, an .xlsx, Parquet or .npy file, or one of astropy's formats.
+    """Read delimited text, JSON lines, an .xlsx, Parquet or .npy file, or one of astropy's formats.
 
     `dialect` says what should not be worked out from the file. `text_columns` are kept as they were
     typed, such as ids with leading zeros. They and the `expected` columns help to find the header
     and the sheet.
     """
-    path, dialect = Path(path), dialect or Dialect()
+    path, dialect = STANDARD_INPUT if str(path) == "-" else Path(path), dialect or Dialect()
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".xlsx", ".xlsm"):
         return _read_workbook(path, dialect, text_columns, expected)
@@ -58,6 +62,8 @@ def read_table(
             f"Cannot read {path} as a table; expected delimited text, .xlsx, Parquet, FITS or .npy."
         )
     lines = _read_lines(path, dialect)
+    if re.match(r'\s*\{\s*"', "".join(lines[:10])):
+        return _read_json_lines(path, lines, dialect)
     head = "".join(line[:5000] for line in lines[:2000] if line[0] in "#<B| ")
     for name, signature in _SIGNATURES.items():
         if re.search(f"(?m)^{signature}", head):
@@ -66,9 +72,8 @@ def read_table(
 
 
 def _read_lines(path: Path, dialect: Dialect) -> list[str]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
     cure = f"pass {dialect.option('encoding')}, such as cp1252 or utf-16 for a file saved by Excel"
-    with reading(path, "text"), opener(path, "rt", encoding=dialect.encoding or "utf-8") as file:
+    with reading(path, "text"), _open_text(path, dialect.encoding or "utf-8") as file:
         try:
             lines = [file.readline().removeprefix("\ufeff") or "\n", *file]
         except UnicodeError as error:
@@ -78,10 +83,27 @@ def _read_lines(path: Path, dialect: Dialect) -> list[str]:
     return lines
 
 
+def _open_text(path: Path, encoding: str) -> TextIO:
+    if path is STANDARD_INPUT:
+        return io.TextIOWrapper(io.BytesIO(sys.stdin.buffer.read()), encoding)
+    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding)
+
+
+def _read_json_lines(path: Path, lines: list[str], dialect: Dialect) -> Table:
+    rows = []
+    for number, line in enumerate(lines, start=1):
+        if line.strip():
+            with reading(path, f"one JSON object a line, at line {number}"):
+                rows.append({**json.loads(line)})
+    # As objects, so that an id of 19 digits stays whole beside a null.
+    frame = pd.DataFrame(rows, dtype=object)
+    return Table(path, frame, dialect)
+
+
 @contextmanager
 def reading(path: Path, kind: str, needs: tuple[str, str] | None = None) -> Iterator[None]:
     """Explain a missing file, a missing library (`needs`: its module, our extra) or damage."""
-    if (path.is_dir() and kind != "Parquet") or not path.exists():
+    if path is not STANDARD_INPUT and ((path.is_dir() and kind != "Parquet") or not path.exists()):
         raise ValueError(f"{path} {'is a folder' if path.exists() else 'does not exist'}.")
     if needs and find_spec(needs[0]) is None:
         raise ValueError(f"Reading {path} needs {needs[0]}: pip install 'embedtrust[{needs[1]}]'")
