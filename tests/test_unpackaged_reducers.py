@@ -76,6 +76,8 @@ def test_a_package_in_the_current_directory_runs_in_a_search(blobs, folder):
     grid = {"reducer": ["lab_package.maps:loud", "lab_package.maps:Mine"]}
     result = tune(audit(None, n_jobs=2), blobs, grid)
     assert result.best_params_ == {"reducer": "lab_package.maps:Mine"}
+    with pytest.raises(ValueError, match="Plain, which has no set_params"):
+        tune(audit("lab_package.maps:Plain"), blobs, {"reducer__noise": [1, 2]})
 
 
 def test_the_command_takes_it(blobs, folder):

@@ -152,7 +152,14 @@ def _candidate(
                 f"{', '.join(f'{prefix}reducer__{setting}' for setting in valid)}."
             )
     own = {name.removeprefix(prefix): clone(value, safe=False) for name, value in params.items()}
-    return clone(audit).set_params(**own, random_state=seed)
+    candidate = clone(audit)
+    candidate.set_params(reducer=own.pop("reducer", candidate.reducer))
+    if own and not hasattr(reducer := candidate.resolve_reducer(), "set_params"):
+        raise ValueError(
+            f"tune cannot vary the settings of {type(reducer).__name__}, which has no set_params. "
+            "Have it inherit from sklearn.base.BaseEstimator."
+        )
+    return candidate.set_params(**own, random_state=seed)
 
 
 def _check_one_dimension(n_axes: list[Any]) -> None:
