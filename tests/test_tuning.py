@@ -29,7 +29,7 @@ def cloud():
 
 @pytest.fixture(scope="module")
 def across_reducers(cloud):
-    return tune(audit(None, local_neighborhood=10), cloud, {"reducer": ["pca", "umap"]})
+    return tune(audit(None), cloud, {"reducer": ["pca", "umap"]})
 
 
 def simulated_contest(rng, means, noise, existing=None):
@@ -85,17 +85,19 @@ def test_repeats_keep_the_preprocessor_s_seed(blobs):
     assert result.best_score_ == pytest.approx(estimator.fit(blobs).scores_.mean())
 
 
-def test_recall_is_the_overlap_of_neighbours_and_rows_off_the_map_keep_none(blobs):
+@pytest.mark.parametrize(("local", "k"), [(30, 10), (7, 7)])
+def test_recall_is_the_overlap_of_neighbours_and_rows_off_the_map_keep_none(blobs, local, k):
     def nearest(points):
         distances = np.nan_to_num(cdist(points, points), nan=np.inf)
         distances[:, :4] = distances[np.diag_indices(len(points))] = np.inf
-        return distances.argsort(axis=1)[4:, :12]
+        return distances.argsort(axis=1)[4:, :k]
 
     with pytest.warns(EmbedTrustWarning, match="no finite"):
-        result = tune(audit(LosesRows(0), local_neighborhood=12), blobs, {})
+        result = tune(audit(LosesRows(0), local_neighborhood=local), blobs, {})
     pairs = zip(nearest(blobs), nearest(result.best_estimator_.embedding_), strict=True)
     shared = sum(len(set(a) & set(b)) for a, b in pairs)
-    assert result.cv_results_.neighbor_recall[0] == pytest.approx(shared / (200 * 12))
+    assert result.cv_results_.neighbor_recall[0] == pytest.approx(shared / (200 * k))
+    assert f"row's {k} nearest" in result.describe()
 
 
 def test_pca_wins_only_where_it_keeps_the_neighbours(across_reducers, cloud):
@@ -110,7 +112,7 @@ def test_pca_wins_only_where_it_keeps_the_neighbours(across_reducers, cloud):
 
     grid = {"reducer": ["umap", "pca"]}
     assert tune(audit(None), load_iris().data, grid).best_params_ == {"reducer": "pca"}
-    by_score = tune(audit(None, local_neighborhood=10), cloud, grid, min_recall_ratio=0)
+    by_score = tune(audit(None), cloud, grid, min_recall_ratio=0)
     assert by_score.best_params_ == {"reducer": "pca"}
     with pytest.raises(ValueError, match="min_recall_ratio"):
         tune(audit(None), cloud, grid, min_recall_ratio=75)
@@ -120,8 +122,8 @@ def test_pca_wins_only_where_it_keeps_the_neighbours(across_reducers, cloud):
     ("yours", "candidate", "beaten", "words"),
     [
         (1.0, 1.0, False, "too close to call"),
-        (0.0, 1.0, False, "it scores lower"),
-        (1.3, 0.2, True, "a clear gain"),
+        (0.9, 1.3, False, "it scores lower"),
+        (1.3, 0.8, True, "a clear gain"),
         (9.0, 0.2, True, "far more neighbours"),
     ],
 )

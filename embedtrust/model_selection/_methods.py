@@ -13,7 +13,12 @@ from embedtrust._neighbors import check_metric
 from embedtrust._settings import is_count
 from embedtrust.model_selection._credits import Credits
 from embedtrust.model_selection._phrases import active_steps, counted, listed, method_name, named
-from embedtrust.model_selection._tuning_result import TuningResult, candidate_names, setting_name
+from embedtrust.model_selection._tuning_result import (
+    TuningResult,
+    candidate_names,
+    recall_size,
+    setting_name,
+)
 from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reducers import Reducer
 from embedtrust.reliability import EmbeddingReliability
@@ -167,7 +172,7 @@ def _search(tuning: TuningResult, audit: EmbeddingReliability, credits: Credits)
     if n_out := int(table["ruled_out"].sum()):
         yield (
             f"We ruled out {counted(n_out, 'candidate')} whose recall of each row's "
-            f"{winner.neighbors_.shape[1]} nearest neighbours was under "
+            f"{recall_size(winner)} nearest neighbours was under "
             f"{100 * tuning.min_recall_ratio:g}% of the highest."
         )
     n_tied = int(table["tied_with_best"].sum()) - 1

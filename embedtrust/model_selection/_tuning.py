@@ -18,6 +18,7 @@ from embedtrust.model_selection._tuning_result import (
     TuningResult,
     beats_existing,
     candidate_name,
+    recall_size,
 )
 from embedtrust.reducers.fitting import is_compiled, seeded
 from embedtrust.reliability import EmbeddingReliability, Task, Workers, check_audit
@@ -58,8 +59,8 @@ def tune(
         An existing map, scored as a baseline. The result says whether it was beaten.
     min_recall_ratio : float, default=0.75
         Rule out a candidate whose neighbour recall is under this share of the highest. The recall
-        is the share of a row's ``local_neighborhood`` nearest rows that are among as many nearest
-        on the map. 0 ranks by the mean score alone.
+        is the share of a row's ``local_neighborhood`` nearest rows (at most 2% of the rows, or
+        10 if that is more) that are among as many nearest on the map. 0 ranks by score alone.
 
     Examples
     --------
@@ -194,9 +195,10 @@ def _recall(audit: EmbeddingReliability) -> float:
     """The share of each row's nearest rows that are so on the map too; none, off the map."""
     rows = np.flatnonzero(np.isfinite(audit.embedding_).all(axis=1))
     index = NeighborIndex(audit.embedding_[rows], n_jobs=audit.n_jobs)
-    on_map = rows[index.graph(audit.neighbors_.shape[1])[1]]
-    both = np.sort(np.hstack([audit.neighbors_[rows], on_map]), axis=1)
-    return np.count_nonzero(both[:, 1:] == both[:, :-1]) / audit.neighbors_.size
+    in_data = audit.neighbors_[:, : recall_size(audit)]
+    on_map = rows[index.graph(in_data.shape[1])[1]]
+    both = np.sort(np.hstack([in_data[rows], on_map]), axis=1)
+    return np.count_nonzero(both[:, 1:] == both[:, :-1]) / in_data.size
 
 
 def _table(grid: list[dict[str, Any]], standings: pd.DataFrame) -> pd.DataFrame:

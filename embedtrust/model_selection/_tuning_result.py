@@ -67,7 +67,7 @@ class TuningResult:
         ]
         lines[0] += (
             f", with a mean score of {_with_error(best)}. It keeps "
-            f"{best['neighbor_recall']:.1%} of each row's {audit.neighbors_.shape[1]} nearest "
+            f"{best['neighbor_recall']:.1%} of each row's {recall_size(audit)} nearest "
             "neighbours (the neighbour recall)."
         )
         lines += _ties(rivals) + self._ruled_out(best, candidates)
@@ -117,6 +117,15 @@ class TuningResult:
         else:
             reason = f"it scores lower, {scores}"
         return f"Keep your map. The best candidate is no better than your map: {reason}."
+
+
+def recall_size(audit: Any) -> int:
+    """The neighbours behind the recall: the local ones, but on a small table fewer, down to 10.
+
+    Beyond 2% of the rows, a map that keeps only the overall layout recalls them nearly as well.
+    """
+    n_rows, n_local = audit.neighbors_.shape
+    return min(n_local, max(10, n_rows // 50))
 
 
 def beats_existing(table: pd.DataFrame, min_recall_ratio: float) -> bool | None:
