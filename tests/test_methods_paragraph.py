@@ -3,6 +3,7 @@ from importlib.metadata import version
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
@@ -187,7 +188,8 @@ def test_the_propagation_is_told_as_it_ran(labelled, kernel, calibrate, mode):
         "Euclidean": kernel != "precomputed",
         "precomputed affinities": kernel == "precomputed",
         "priors were 62.5% high and 37.5% low": priors is not None,
-        "stood in (33.3% high and 66.7% low)": priors is None,
+        "stood in (33.3% high and 66.7% low)": priors is None and not calibrate,
+        "towards equal shares": priors is None and calibrate,
         "calibrated rule": calibrate,
         "its prior over its total mass": not calibrate and mode == "soft",
         "matched the priors": mode == "match",
@@ -196,6 +198,15 @@ def test_the_propagation_is_told_as_it_ran(labelled, kernel, calibrate, mode):
     }
     assert {words: words in text for words in expected} == expected
     assert cited(text) == {"Zhu"}
+
+
+def test_rows_that_no_label_reaches(labelled):
+    X, y = labelled
+    X[np.flatnonzero(pd.isna(y))[:30]] += 1000
+    with pytest.warns(EmbedTrustWarning, match="No label reaches 30"):
+        text = describe_methods(None, PriorWeightedLabelPropagation().fit(X, y))
+    assert "for unreached rows the labels' counts, plus one each, stood in (33.3% high" in text
+    assert "30 rows that no label reached" in text
 
 
 def test_a_search_credits_every_candidate_and_claims_only_its_own_map(blobs):

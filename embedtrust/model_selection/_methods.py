@@ -291,10 +291,17 @@ def _classes(
     priors = listed(
         [f"{100 * p:.3g}% {name}" for p, name in zip(model.priors_, model.classes_, strict=True)]
     )
-    if model.priors is None:
-        yield f"No priors were given, so the labels' counts, plus one each, stood in ({priors})."
-    else:
+    stand_in = f"the labels' counts, plus one each, stood in ({priors})"
+    if model.priors is not None:
         yield f"The class priors were {priors}."
+    elif model.calibrate and model.prior_mode == "soft":
+        yield (
+            "No priors were given, so the class borders were pulled weakly towards equal shares"
+            + f"; for unreached rows {stand_in}" * (not model.reached_.all())
+            + "."
+        )
+    else:
+        yield f"No priors were given, so {stand_in}."
     if model.calibrate:
         yield (
             "Class probabilities came from embedtrust's calibrated rule, which takes the place of "
