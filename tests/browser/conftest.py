@@ -1,13 +1,12 @@
 """A real headless browser with no WebGL: Chromium, or Firefox if EMBEDTRUST_BROWSER=firefox."""
 
-import os
 import shutil
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
-from probes import AWKWARD
+from probes import AWKWARD, IN_FIREFOX
 
 from embedtrust import EmbeddingReliability, PriorWeightedLabelPropagation
 from embedtrust.datasets import make_grb_like
@@ -27,25 +26,34 @@ def on_path(*names):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="module")
+def browser(downloads):
     with sync_playwright() as playwright:
-        if os.environ.get("EMBEDTRUST_BROWSER") == "firefox":
+        if IN_FIREFOX:
             yield playwright.firefox.launch(
                 channel="moz-firefox",
                 executable_path=on_path("firefox-esr", "firefox"),
+                downloads_path=downloads,
                 firefox_user_prefs=FIREFOX_SETTINGS,
             )
         elif chromium := on_path("chromium", "chromium-browser", "google-chrome"):
             flags = ["--disable-3d-apis", "--disable-background-networking"]
-            yield playwright.chromium.launch(executable_path=chromium, args=flags)
+            yield playwright.chromium.launch(
+                executable_path=chromium, downloads_path=downloads, args=flags
+            )
         else:
             pytest.skip("no Chromium or Chrome on PATH")
 
 
 @pytest.fixture
-def visit(browser):
+def visit(browser, downloads):
     """Open a report; the test fails if the page complains or asks for anything."""
     page = browser.new_page(viewport={"width": 1200, "height": 1500})
+    page.downloads = downloads
     faults, opened = [], []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda line: line.type in ("error", "warning") and faults.append(line.text))

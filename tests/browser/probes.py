@@ -1,10 +1,12 @@
 """Ways to read the report's page."""
 
 import io
+import os
 
 import matplotlib.image
 import numpy as np
 
+IN_FIREFOX = os.environ.get("EMBEDTRUST_BROWSER") == "firefox"
 AWKWARD = ["=1+1", "</script><b>x</b>", r"$\bad$", "_<!--<script>@{x} {{ 1 }} é"]
 PLOT = "Bokeh.documents[0].roots()[0]"
 
@@ -53,9 +55,17 @@ def listed(page):
 
 def downloaded(page, frame=None):
     """The text of the file that the panel offers."""
-    with page.expect_download() as started:
-        (frame or page).locator("#download").click()
-    return started.value.path().read_bytes().decode()
+    (frame or page).locator("#download").click()
+    # Playwright hears of no download in Firefox, so the folder is watched.
+    for _ in range(600):
+        files = list(page.downloads.iterdir())
+        if files and not {file.suffix for file in files} & {".part", ".crdownload"}:
+            (file,) = files
+            if text := file.read_bytes().decode():
+                file.unlink()
+                return text
+        page.wait_for_timeout(50)
+    raise TimeoutError("Nothing was downloaded.")
 
 
 def find(page, text):

@@ -4,10 +4,13 @@ import io
 
 import matplotlib.image
 import numpy as np
+import pytest
 from playwright.sync_api import expect
-from probes import downloaded, listed, next_frame, view
+from probes import IN_FIREFOX, downloaded, listed, next_frame, view
 
 from embedtrust.report import describe_methods, write_report
+
+emulates_media = pytest.mark.skipif(IN_FIREFOX, reason="Playwright emulates no media in Firefox")
 
 
 def test_the_focus_is_never_lost(visit, run):
@@ -62,6 +65,7 @@ def test_on_a_phone_a_table_says_how_many_columns_it_hides(visit, run):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+@emulates_media
 def test_the_page_follows_the_dark_setting_except_on_paper(visit, run):
     def lightness(part):
         image = matplotlib.image.imread(io.BytesIO(page.locator(part).first.screenshot()))
@@ -76,6 +80,7 @@ def test_the_page_follows_the_dark_setting_except_on_paper(visit, run):
     assert lightness("#verdict")[0] > 0.95
 
 
+@emulates_media
 def test_on_paper_the_map_and_the_whole_panel_fit(visit, run):
     page = visit(run.path)
     page.click("#legend button >> text=trustworthy")

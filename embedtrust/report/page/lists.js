@@ -70,7 +70,12 @@ function kindOfList(rows, column) {
       none: "Reached by no label",
       order: "most probable",
     },
-    label: { one: (name) => "Labelled " + name, any: "Labelled", none: "Unlabelled" },
+    label: {
+      one: (name) => "Labelled " + name,
+      any: "Labelled",
+      none: "Unlabelled",
+      order: rows.numbers.held_out_p_label && "least expected",
+    },
     novel_group: { any: "Far from every label", order: "most novel" },
     held_out_p_label: { any: "Held out", order: "least expected" },
     prior_alternative: {
