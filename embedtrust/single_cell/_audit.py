@@ -4,15 +4,16 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from embedtrust._io.scanpy import ScanpyRecipe, scanpy_recipe
+from embedtrust._io.scanpy import scanpy_recipe
 from embedtrust._results import result_table
+from embedtrust.model_selection import describe_methods
+from embedtrust.plot.palette import FLAG_COLORS
 from embedtrust.reducers import make_reducer
 from embedtrust.reliability import EmbeddingReliability
+from embedtrust.single_cell._keys import check_key
 
 if TYPE_CHECKING:
     from anndata import AnnData
-
-__all__ = ["ScanpyRecipe", "audit_anndata", "scanpy_recipe"]
 
 # Scanpy colours a category by name, and a number by a scale.
 _OBS_TYPES = {
@@ -44,7 +45,9 @@ def audit_anndata(
     ----------
     adata : AnnData
         Gains the ``obs`` columns ``embedtrust_score``, ``_local_score``, ``_flag``, ``_island``,
-        ``_cluster`` and ``_broken``, as far as the fit has them. Nothing else in it changes.
+        ``_cluster`` and ``_broken``, as far as the fit has them. ``uns["embedtrust"]`` gets
+        the ``methods`` paragraph, the ``thresholds`` and the ``origin``, and
+        ``uns["embedtrust_flag_colors"]`` the flags' colours. Nothing else in it changes.
     basis : str, default="umap"
         The map's key in ``obsm``, with or without ``X_``.
     matrix : str, optional
@@ -54,7 +57,7 @@ def audit_anndata(
     neighbors_key : str, optional
         The graph that the map was made from, in ``uns``. By default, the one that fits the map.
     key_added : str, default="embedtrust"
-        The start of the new columns' names.
+        The start of the new columns' names, and the key in ``uns``.
     **params
         Parameters of :class:`~embedtrust.EmbeddingReliability`, which override what was recorded.
         ``reducer`` is required if the map's settings were not recorded.
@@ -65,6 +68,7 @@ def audit_anndata(
         Fitted, for plots, reports and ``summary(groups=...)``. Its ``origin_`` says in words
         which map, graph, features, distance and algorithm were used; so does its report.
     """
+    check_key(adata, key_added)
     recipe = scanpy_recipe(adata, basis, matrix=matrix, neighbors_key=neighbors_key)
     settings = {"metric": recipe.metric, "preprocessor": recipe.preprocessor} | params
     reducer = settings.get("reducer") or recipe.reducer
@@ -79,9 +83,16 @@ def audit_anndata(
     origin = recipe.describe() | {"distance": audit.metric, "null": repr(audit.reducer)}
     table = result_table(audit.fit(recipe.X, embedding=recipe.embedding, origin=origin))
 
+    record: dict[str, Any] = {"methods": describe_methods(audit), "origin": origin}
     for name, dtype in _OBS_TYPES.items():
+        adata.uns.pop(f"{key_added}_{name}_colors", None)
         if name in table:
             adata.obs[f"{key_added}_{name}"] = table[name].astype(dtype).values
         elif f"{key_added}_{name}" in adata.obs:  # an earlier audit's does not go with these scores
             del adata.obs[f"{key_added}_{name}"]
+    if "flag" in table:
+        record["thresholds"] = dict(zip(("dubious", "trustworthy"), audit.thresholds_, strict=True))
+        flags = adata.obs[f"{key_added}_flag"].cat.categories
+        adata.uns[f"{key_added}_flag_colors"] = [FLAG_COLORS[flag] for flag in flags]
+    adata.uns[key_added] = record
     return audit
