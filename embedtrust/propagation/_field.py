@@ -17,9 +17,9 @@ from embedtrust.propagation._regions import Regions, coarsen
 # docs/next-labels.md says how these were chosen.
 N_REGIONS = 400
 DECAY = 0.003  # the share of an average row's edges that leads nowhere
-NOISE = 0.05  # the variance of a label about its region's value, of 1 in all
+NOISE = 0.15  # the variance of a label about its region's value, of 1 in all
 LEAST_DOUBT = 0.02  # a row that looks certain may still be wrong
-CENTRALITY_POWER = 0.5
+OWN_STAKE_POWER = 0.3  # the field misses some of what a label does close by
 
 
 class Choice(NamedTuple):
@@ -46,12 +46,11 @@ def choose_rows(
     doubt = np.where(known > 0, 0, doubt + LEAST_DOUBT)
     stakes = np.bincount(region, doubt)
     # A row with strong edges is typical of its surroundings, and so is its label.
-    centrality = (np.bincount(region, degrees) / np.bincount(region)) ** CENTRALITY_POWER + 1e-9
-    queues = _queues(graph, region, doubt * degrees, allowed, known > 0)
+    queues = _queues(graph, region, degrees, allowed, known > 0)
     rows: list[int] = []
     while len(rows) < n and queues:
         variances = covariance.diagonal() + NOISE
-        gains = np.square(covariance) @ stakes / variances * centrality
+        gains = np.square(covariance) @ stakes / variances * stakes**OWN_STAKE_POWER
         best = max(queues, key=gains.astype(np.float32).__getitem__)  # rounding must not decide
         rows.append(queues[best].pop())
         if not queues[best]:
