@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from typing import Any
 
 MIN_NEIGHBORS = 3  # r of two points is always 1 or -1
+MAX_SUGGESTIONS = 1000
 
 Rule = tuple[str, Callable[[Any], bool]]  # what is expected, and the test of it
 
@@ -51,6 +52,10 @@ RULES: dict[str, Rule] = {
     "gamma": ("'auto' or a positive number", lambda g: g == "auto" or _between(0, g, math.inf)),
     "calibrate": _one_of(True, False),
     "prior_mode": _one_of("soft", "match"),
+    "n_suggestions": (
+        f"a whole number from 1 to {MAX_SUGGESTIONS:,}",
+        lambda n: is_count(n) and 1 <= n <= MAX_SUGGESTIONS,
+    ),
     "n_jobs": (
         "a number of cores, -1 for all, or None",
         lambda n: n is None or (is_count(n) and n),

@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from embedtrust import EmbedTrustWarning, reliability_scores
+from embedtrust import EmbedTrustWarning, PriorWeightedLabelPropagation, reliability_scores
 from embedtrust._io.scanpy._recipe import scanpy_recipe
 from embedtrust.cli import main
-from embedtrust.single_cell import audit_anndata
+from embedtrust.model_selection import describe_methods
+from embedtrust.plot.palette import FLAG_COLORS
+from embedtrust.single_cell import annotate_anndata, audit_anndata
 
 QUICK = ["--permutations", "2", "--jobs", "1", "--quiet", "--format", "svg", "--traceback"]
 
@@ -112,3 +114,79 @@ def test_new_cells_are_matched_by_gene(adata, tmp_path, matrix):
     assert main([*words, "--matrix", matrix, "--out", str(tmp_path), *QUICK]) == 0
     numbers = pd.read_csv(tmp_path / "results.csv")[["x", "y", "score"]]
     np.testing.assert_allclose(numbers[240:], numbers[:3])
+
+
+def test_the_audit_is_recorded_and_drawn_in_our_colours(adata, tmp_path):
+    audit = audit_anndata(adata, n_permutations=2, random_state=0)
+    adata.write_h5ad(tmp_path / "audited.h5ad")
+    saved = anndata.read_h5ad(tmp_path / "audited.h5ad")
+    record, flags = saved.uns["embedtrust"], saved.obs["embedtrust_flag"].cat.categories
+    assert record["methods"] == describe_methods(audit)
+    limits = record["thresholds"]
+    assert (limits["dubious"], limits["trustworthy"]) == audit.thresholds_
+    assert dict(zip(flags, saved.uns["embedtrust_flag_colors"], strict=True)) == FLAG_COLORS
+    audit_anndata(saved, n_permutations=0)
+    assert "thresholds" not in saved.uns["embedtrust"]
+    assert "embedtrust_flag_colors" not in saved.uns
+    with pytest.raises(ValueError, match="is in use"):
+        audit_anndata(saved, key_added="pca")
+
+
+@pytest.mark.filterwarnings("ignore:No label reaches:embedtrust.EmbedTrustWarning")
+@pytest.mark.parametrize("names", [["CD4+/CD25 T", "NK", "B", "Unknown"], [3, 1, 2, np.nan]])
+def test_annotation_equals_the_estimator_on_the_graphs_features(adata, names, tmp_path):
+    kinds = adata.obs["kind"].to_numpy()
+    known = (adata.obs.groupby("kind", observed=True).cumcount() < 4).to_numpy()
+    adata.obs["known"] = pd.Categorical([names[k] for k in np.where(known, kinds, 3)])
+    categories = adata.obs["known"].cat.categories
+    adata.uns["known_colors"] = ["red", "green", "blue", "grey"][: len(categories)]
+    adata.obs["live"] = np.arange(len(adata)) % 2 == 0
+    annotate_anndata(adata, "known", candidates="live", n_suggestions=3)
+    adata.write_h5ad(tmp_path / "annotated.h5ad")
+    saved = anndata.read_h5ad(tmp_path / "annotated.h5ad")
+
+    y = adata.obs["known"].astype(object).where(known & (kinds < 3))
+    model = PriorWeightedLabelPropagation(metric="cosine").fit(adata.obsm["X_pca"][:, :10], y)
+    obs, record = saved.obs, saved.uns["embedtrust_annotation"]
+    np.testing.assert_allclose(saved.obsm["embedtrust_probabilities"], model.label_distributions_)
+    np.testing.assert_allclose(obs["embedtrust_novelty"], model.novelty_)
+    np.testing.assert_allclose(record["classes"]["share"], model.summary()["share"])
+    assert list(obs["embedtrust_predicted"].cat.categories) == list(model.classes_)
+    assert (obs["embedtrust_predicted"] == np.array(names, object)[kinds])[kinds < 3].mean() > 0.95
+    assert list(saved.uns["embedtrust_predicted_colors"]) == [
+        adata.uns["known_colors"][categories.get_loc(name)] for name in model.classes_
+    ]
+    assert obs["embedtrust_novel_group"].notna()[kinds == 3].mean() > 0.9
+    suggested = obs["embedtrust_label_next"].dropna().sort_values().index
+    assert list(suggested) == list(record["label_next"].index)
+    assert obs.loc[suggested, "live"].all()
+    assert obs.loc[suggested[0], "kind"] == 3
+
+
+def test_annotation_from_genes_and_with_nothing_novel(adata, tmp_path):
+    adata.obs["known"] = adata.obs["kind"].where(np.arange(len(adata)) < 40)
+    model = annotate_anndata(adata, "known", dict.fromkeys(range(4), 1), matrix="X")
+    assert model.n_features_in_ == 10
+    assert (adata.obs["embedtrust_predicted"].to_numpy() == adata.obs["kind"]).mean() > 0.95
+    assert "PCA" in adata.uns["embedtrust_annotation"]["methods"]
+    adata.write_h5ad(tmp_path / "annotated.h5ad")
+    saved = anndata.read_h5ad(tmp_path / "annotated.h5ad")
+    assert saved.uns["embedtrust_annotation"]["novel_groups"].empty
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"label": "knid"}, r"one of \['kind'"),
+        ({"label": "kind", "candidates": "kind"}, "must be True or False"),
+        ({"label": "embedtrust_predicted"}, "would be overwritten"),
+        ({"label": "kind", "priors": {0: 1}}, "no prior for"),
+        ({"label": "kind", "n_suggestions": -1}, "n_suggestions"),
+    ],
+)
+def test_a_refused_annotation_leaves_the_object_alone(adata, arguments, message):
+    adata.obs["embedtrust_predicted"] = adata.obs["kind"]
+    before = repr(adata)
+    with pytest.raises(ValueError, match=message):
+        annotate_anndata(adata, **arguments)
+    assert repr(adata) == before

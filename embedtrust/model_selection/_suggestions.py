@@ -13,12 +13,11 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import _safe_indexing, check_scalar
 
 from embedtrust._labels import as_labels, check_confidence, is_labelled
-from embedtrust._settings import check_settings
+from embedtrust._settings import MAX_SUGGESTIONS, check_settings
 from embedtrust._validation import check_features, check_same_order, row_names
 from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.propagation import PriorWeightedLabelPropagation, first_labels
 
-MAX_SUGGESTIONS = 1000
 _N_PROBES = 50
 
 

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from embedtrust._io.scanpy import scanpy_recipe
 from embedtrust._labels import means_unknown
 from embedtrust._results import class_columns
+from embedtrust._settings import check_settings
 from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.model_selection import describe_methods, leave_one_out, suggest_labels
 from embedtrust.propagation import Classified, PriorWeightedLabelPropagation
@@ -74,6 +75,7 @@ def annotate_anndata(
     PriorWeightedLabelPropagation
         Fitted, for plots and reports.
     """
+    check_settings(n_suggestions=n_suggestions)
     keys = {name: f"{key_added}_{name}" for name in (*_COLUMNS, "probabilities", "annotation")}
     check_key(adata, keys["annotation"])
     y, confidence, allowed = (

@@ -1,0 +1,121 @@
+"""Rows and groups that fit no known class."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits, make_blobs
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import roc_auc_score
+from sklearn.metrics.pairwise import rbf_kernel
+
+from embedtrust import PriorWeightedLabelPropagation as Propagation
+
+pytestmark = pytest.mark.filterwarnings("ignore:No label reaches:embedtrust.EmbedTrustWarning")
+
+X, TRUTH = make_blobs([500, 400, 100], centers=5.5 * np.eye(3, 8), random_state=0)
+
+
+def labels(truth, each, without=None):
+    y = np.full(len(truth), -1)
+    for code in set(truth) - {without}:
+        y[np.flatnonzero(truth == code)[:each]] = code
+    return y
+
+
+Y = labels(TRUTH, 4, without=2)
+
+
+def test_an_unlabelled_digit_is_the_novel_one():
+    digits, truth = load_digits(return_X_y=True)
+    model, scores = Propagation().fit(digits, truth), []
+    for code in range(10):
+        y = labels(truth, 5, without=code)
+        scores.append(roc_auc_score(truth[y < 0] == code, model.with_labels(y).novelty_[y < 0]))
+    assert np.mean(scores) > 0.92
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"calibrate": False},
+        {"metric": "manhattan"},
+        {"kernel": "rbf"},
+        {"kernel": "precomputed"},
+    ],
+)
+def test_fitted_and_new_rows_of_an_unlabelled_cluster_stand_out(settings):
+    new, kinds = make_blobs([50] * 3, centers=5.5 * np.eye(3, 8), random_state=1)
+    fitted = X
+    if settings.get("kernel") == "precomputed":
+        fitted, new = rbf_kernel(X, gamma=0.5), rbf_kernel(new, X, gamma=0.5)
+    model = Propagation(**settings).fit(fitted, Y)
+    for novelty, truth in [(model.novelty_, TRUTH), (model.novelty(new), kinds)]:
+        assert novelty.min() >= 0
+        assert novelty.max() <= 1
+        assert np.median(novelty[truth < 2]) < 0.2
+        assert np.median(novelty[truth == 2]) > 0.8
+    assert not model.novelty_[Y >= 0].any()
+    assert_array_equal(model.novelty(fitted), model.novelty_)
+    assert_allclose(model.novelty(new[:1]), model.novelty(new)[:1])
+
+
+def test_the_group_is_named_until_it_has_a_label():
+    table = pd.DataFrame(X, index=[f"cell{i}" for i in range(len(X))])
+    model = Propagation().fit(table, Y)
+    assert np.mean((model.novel_groups_ == 0) == (TRUTH == 2)) > 0.995
+    (group,) = model.novel_groups().itertuples()
+    assert TRUTH[table.index.get_loc(group.typical_row)] == 2
+    assert f"{group.rows} rows around row {group.typical_row}" in model.describe_novelty()
+    labelled = model.with_labels(np.where(table.index == group.typical_row, 2, Y))
+    assert labelled.describe_novelty() is None
+    assert labelled.novel_groups().empty
+    assert np.median(labelled.novelty_[TRUTH == 2]) < 0.2
+    assert model.describe_novelty() is not None
+
+
+@pytest.mark.parametrize("n_features", [2, 5, 30])
+@pytest.mark.parametrize("each", [3, 10, 100])
+def test_labelled_gaussians_raise_no_alarm(n_features, each):
+    centres = 7 * np.eye(3, n_features)
+    points, truth = make_blobs([700, 400, 200], centers=centres, random_state=each)
+    model = Propagation().fit(points, labels(truth, each))
+    assert model.describe_novelty() is None
+    assert np.mean(model.novelty_ > 0.5) < 0.15
+
+
+def test_ten_rows_beyond_one_end_of_a_class_are_marked_whether_fitted_or_new():
+    points, truth = make_blobs([2000, 500], centers=[[0, 0, 0, 0], [-4, 0, 0, 0]], random_state=0)
+    extreme = np.random.default_rng(0).normal([6.5, 0, 0, 0], [0.01, 0.7, 0.7, 0.7], (10, 4))
+    y = labels(truth, 8)
+    assert Propagation().fit(points, y).novelty(extreme).min() > 0.9
+    model = Propagation().fit(np.vstack([points, extreme]), np.append(y, [-1] * 10))
+    assert model.novelty_[-10:].min() > 0.9
+    assert_array_equal(np.flatnonzero(model.novel_groups_ >= 0), np.arange(2500, 2510))
+
+
+def test_one_wild_row_is_novel_and_an_unreached_cluster_wholly_so():
+    points = np.vstack([X + 100 * (TRUTH[:, None] == 2), np.full(8, -1e9)])
+    model = Propagation().fit(points, np.append(Y, -1))
+    assert_allclose(model.novelty_[np.append(TRUTH == 2, True)], 1)
+    assert "100 rows around row" in model.describe_novelty()
+    assert "(unreached)" in model.describe_novelty()
+    assert_allclose(model.novelty(np.full((1, 8), 1e30)), 1)
+
+
+def test_priors_units_and_row_order_change_nothing():
+    order, expected = np.random.default_rng(0).permutation(len(X)), Propagation().fit(X, Y)
+    model = Propagation([1, 99], prior_mode="soft").fit(1e-8 * X[order], Y[order])
+    assert_allclose(model.novelty_, expected.novelty_[order], atol=1e-5)
+    assert_array_equal(model.novel_groups_, expected.novel_groups_[order])
+
+
+def test_a_wholly_labelled_table_still_knows_a_stranger():
+    model = Propagation().fit(X, TRUTH)
+    assert not model.novelty_.any()
+    assert np.median(model.novelty(X + 0.3)) < 0.1
+    assert np.median(model.novelty(X - 8 * np.eye(8)[7])) > 0.5
+    with pytest.raises(NotFittedError):
+        Propagation().novelty(X)
+    assert not hasattr(Propagation(), "novelty_")
