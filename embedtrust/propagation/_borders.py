@@ -207,6 +207,19 @@ def _classes_between(points: NDArray | None, members: NDArray) -> list[tuple[int
     return found
 
 
+def class_scatter(points: NDArray, scatter: Any, indicators: NDArray) -> tuple[NDArray, NDArray]:
+    """Return the classes' means, and the shrunken covariance within them.
+
+    `scatter` is ``points.T @ points``, and `indicators` is classes x rows.
+    """
+    sizes = np.maximum(indicators.sum(axis=1, keepdims=True), 1)
+    means = indicators @ points / sizes
+    within = (scatter - means.T @ (means * sizes)) / len(points)
+    # The second term serves where each class is one point, and nothing varies within it.
+    ridge = (_SHRINKAGE * np.trace(within) + 1e-9 * np.sum(means**2)) / len(within) + 1e-300
+    return means, within + ridge * np.eye(len(within))
+
+
 def _fit_round(
     ratios: NDArray, points: NDArray | None, scatter: NDArray | None, members: NDArray
 ) -> Round:
@@ -217,11 +230,8 @@ def _fit_round(
     scales = np.maximum(np.abs(lead + lead.T) / 2, 1e3 * _ROUNDING)
     if points is None:
         return Round((lead - lead.T) / 2, scales, None)
-    means = indicators @ points / sizes
-    within = (scatter - means.T @ (means * sizes)) / len(points)
-    # The second term serves where each class is one point, and nothing varies within it.
-    ridge = (_SHRINKAGE * np.trace(within) + 1e-9 * np.sum(means**2)) / len(within) + 1e-300
-    coefficients = np.linalg.solve(within + ridge * np.eye(len(within)), means.T)
+    means, within = class_scatter(points, scatter, indicators)
+    coefficients = np.linalg.solve(within, means.T)
     return Round(
         (lead - lead.T) / 2, scales, (coefficients, -np.sum(means.T * coefficients, 0) / 2)
     )

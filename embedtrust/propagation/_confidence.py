@@ -115,13 +115,13 @@ def _agreement(evidence: Evidence) -> NDArray[np.float64]:
 
 
 def _coverage(evidence: Evidence, rows: RowEvidence, winners: NDArray[np.intp]) -> float:
-    """Return 1 if the labels are spread as widely as a random sample, falling to 0 as they huddle.
+    """Return 1 if the labels are spread as widely as a random sample, down to 1/2 if they huddle.
 
     Labels gated on a marker predict each other well, which says little of the other rows.
     """
     assert evidence.landmarks
     ranks, counts = evidence.landmarks.spacing_ranks(rows.distances, winners).T
-    return min(1.0, (2 * ranks @ counts + _PSEUDO_RANKS) / (counts.sum() + _PSEUDO_RANKS))
+    return np.clip((2 * ranks @ counts + _PSEUDO_RANKS) / (counts.sum() + _PSEUDO_RANKS), 0.5, 1)
 
 
 def _cuts(evidence: Evidence, winners: NDArray[np.intp]) -> NDArray[np.float64]:

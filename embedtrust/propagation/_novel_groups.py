@@ -12,24 +12,24 @@ from scipy import sparse
 
 from embedtrust.propagation._evidence import Evidence
 from embedtrust.propagation._graph import strongest_edges
+from embedtrust.propagation._yardstick import Yardstick
 
 MIN_ROWS = 5
 _FAR_SHARE = 0.9
 _MAX_LEAK = 0.1  # of a group's edges, by weight
 _CLOSURE = 0.4  # of the most that led out of it as it grew
 # In few dimensions chance leaves clumps too. Against a class's radius, a real group is set off by
-_GAP = 0.3  # edges this long,
-_DISTANCE = 3.0  # or lies this far from the labels.
+_GAP = 0.5  # edges this long,
+_DISTANCE = 4.0  # or lies this far from the labels.
 
 
 def novel_groups(
-    evidence: Evidence, steps: NDArray, far: NDArray, labelled: NDArray, distances: NDArray | None
+    evidence: Evidence, far: NDArray, labelled: NDArray, yardstick: Yardstick | None, radius: float
 ) -> NDArray[np.intp]:
-    """Return each row's group, numbered from the largest, or -1.
-
-    `distances` are straight ones to the nearest label, if the graph has features.
-    """
-    graph = evidence.graph
+    """Return each row's group, numbered from the largest, or -1."""
+    graph, steps = evidence.graph, np.full(len(far), np.inf)
+    assert evidence.rows is not None
+    steps[evidence.reached] = evidence.rows.steps
     edges = strongest_edges(graph.weights)
     order = np.lexsort((graph.ranks, -np.log1p(steps).astype(np.float32)))
     order = order[~labelled[order]]
@@ -37,15 +37,12 @@ def novel_groups(
         order, edges.indptr.astype(np.intp), edges.indices.astype(np.intp), edges.data, far
     )
     found = _members(tops)
-    if found and distances is not None and graph.points is not None:
-        radius = _class_radius(
-            graph.points[evidence.reached], evidence.propagated[evidence.reached]
-        )
+    if yardstick is not None and graph.points is not None:
         found = [
             rows
             for rows in found
-            if np.median(distances[rows]) > _DISTANCE * radius
-            or _gap(rows, tops, edges, graph.points) > _GAP * radius
+            if _gap(rows, edges, graph.points, yardstick.whitening) > _GAP * radius
+            or np.median(yardstick.distances(graph.points[rows])) > _DISTANCE * radius
         ]
     groups = np.full(len(steps), -1)
     for number, rows in enumerate(sorted(found, key=lambda r: (-len(r), graph.ranks[r].min()))):
@@ -59,20 +56,12 @@ def _members(tops: NDArray) -> list[NDArray]:
     return np.split(rows, np.unique(tops[rows], return_index=True)[1])[1:]
 
 
-def _class_radius(points: NDArray, propagated: NDArray) -> float:
-    """The median distance of a row from the centre of its strongest class."""
-    classes = (propagated / propagated.mean(axis=0)).argmax(axis=1)
-    members = np.eye(propagated.shape[1])[classes].T
-    centres = members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1)
-    return float(np.median(np.linalg.norm(points - centres[classes], axis=1)))
-
-
-def _gap(rows: NDArray, tops: NDArray, edges: sparse.csr_array, points: NDArray) -> float:
+def _gap(rows: NDArray, edges: sparse.csr_array, points: NDArray, whitening: NDArray) -> float:
     """The median length of the edges that leave `rows`."""
     tails, heads = edges[rows].nonzero()
-    leaving = tops[heads] != tops[rows[0]]
-    lengths = np.linalg.norm(points[rows[tails[leaving]]] - points[heads[leaving]], axis=1)
-    return float(np.median(lengths)) if len(lengths) else np.inf
+    leaving = ~np.isin(heads, rows)
+    spans = (points[rows[tails[leaving]]] - points[heads[leaving]]) @ whitening
+    return float(np.median(np.linalg.norm(spans, axis=1))) if len(spans) else np.inf
 
 
 @njit(cache=True, nogil=True)

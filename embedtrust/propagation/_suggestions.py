@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from embedtrust.propagation._field import choose_rows
 from embedtrust.propagation._findings import Findings
-from embedtrust.propagation._graph import make_kernel
+from embedtrust.propagation._graph import make_kernel, strongest_edges
+from embedtrust.propagation._solve import normalize_rows
 
-_RIVAL = 0.25  # of the winner's probability: with as much, a second class is worth naming
+# A row is between two classes if this share of short walks from it ends among the other's rows.
+_RIVAL, _WALK = 0.15, 6
 
 
 def first_labels(
@@ -37,18 +39,25 @@ def next_labels(
     rows, nearest = choose_rows(evidence.graph, known, doubt, allowed, n)
 
     winners = probabilities.argmax(axis=1)
+    around = np.eye(len(classes))[winners]
+    edges = strongest_edges(evidence.graph.weights)
+    for _ in range(_WALK):
+        around = normalize_rows(edges @ around)
     reasons = []
     for turn, row in enumerate(rows):
-        first, second = np.argsort(-probabilities[row], kind="stable")[:2]
+        first, rivals = (
+            winners[row],
+            np.where(np.arange(len(classes)) == winners[row], 0, around[row]),
+        )
         if groups[row] >= 0:
             again = "another part of " if groups[row] in groups[rows[:turn]] else ""
             reason = f"{again}an unlabelled cluster of {np.sum(groups == groups[row]):,} rows"
         elif not evidence.reached[row]:
             reason = "no label reaches it"
-        elif probabilities[row, second] >= _RIVAL * probabilities[row, first]:
-            reason = f"between {classes[first]} and {classes[second]}"
+        elif rivals.max() >= _RIVAL:
+            reason = f"between {classes[first]} and {classes[rivals.argmax()]}"
         elif (size := np.sum((nearest == turn) & (winners == first))) > 1:
-            reason = f"checks {size:,} rows called {classes[first]}, with no label among them"
+            reason = f"typical of {size:,} rows called {classes[first]}, with no label among them"
         else:
             reason = f"a further check of {classes[first]}"
         reasons.append(reason)

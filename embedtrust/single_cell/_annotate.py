@@ -97,7 +97,7 @@ def annotate_anndata(
         )
     steps = [clone(recipe.preprocessor)] if recipe.preprocessor is not None else []
     X = steps[0].fit_transform(recipe.X) if steps else recipe.X
-    model = PriorWeightedLabelPropagation(priors, **({"metric": recipe.metric} | params))
+    model = PriorWeightedLabelPropagation(priors, metric=recipe.metric).set_params(**params)
     model.fit(X, y, confidence)
     suggested = suggest_labels(model, n=n_suggestions, candidates=allowed)
     record = _record(model, suggested, adata.obs_names) | {
