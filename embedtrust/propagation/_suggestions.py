@@ -11,8 +11,9 @@ from embedtrust.propagation._findings import Findings
 from embedtrust.propagation._graph import make_kernel, strongest_edges
 from embedtrust.propagation._solve import normalize_rows
 
-# A row is between two classes if this share of short walks from it ends among the other's rows.
-_RIVAL, _WALK = 0.15, 6
+# A row is between two classes if the other has this much of the winner's probability, and wins some
+# of the rows within a short walk. Far from the labels, every class gets some probability.
+_RIVAL, _NEARBY, _WALK = 0.2, 0.01, 8
 
 
 def first_labels(
@@ -45,16 +46,14 @@ def next_labels(
         around = normalize_rows(edges @ around)
     reasons = []
     for turn, row in enumerate(rows):
-        first, rivals = (
-            winners[row],
-            np.where(np.arange(len(classes)) == winners[row], 0, around[row]),
-        )
+        first, rivals = winners[row], probabilities[row] * (around[row] >= _NEARBY)
+        rivals[first] = 0
         if groups[row] >= 0:
             again = "another part of " if groups[row] in groups[rows[:turn]] else ""
             reason = f"{again}an unlabelled cluster of {np.sum(groups == groups[row]):,} rows"
         elif not evidence.reached[row]:
             reason = "no label reaches it"
-        elif rivals.max() >= _RIVAL:
+        elif rivals.max() >= _RIVAL * probabilities[row, first]:
             reason = f"between {classes[first]} and {classes[rivals.argmax()]}"
         elif (size := np.sum((nearest == turn) & (winners == first))) > 1:
             reason = f"typical of {size:,} rows called {classes[first]}, with no label among them"
