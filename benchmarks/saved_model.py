@@ -16,16 +16,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from embedtrust import EmbedTrustWarning, PriorWeightedLabelPropagation, load_model, save_model
 from embedtrust.datasets import GRB_PRIORS, load_known_progenitors, make_grb_like
 
-BURST_FEATURES = {
-    "four": ["t90", "fluence", "flux_1024", "flux_64"],
-    "with Epeak": ["t90", "fluence", "flux_1024", "flux_64", "flnc_band_epeak"],
-}
+FOUR = ["t90", "fluence", "flux_1024", "flux_64"]
+SPECTRUM = ["flnc_band_epeak", "flnc_band_alpha"]
 
 
 def through_a_file(fitted):
@@ -80,13 +79,15 @@ def bursts(path, n_folds=5):
     """Hide T90 from the short bursts, in folds that the fit has not seen."""
     catalogue = pd.read_csv(path, index_col="name")
     known = load_known_progenitors().set_index("name")["progenitor"]
-    for title, features in BURST_FEATURES.items():
-        table = catalogue[(catalogue[features] > 0).all(axis=1)]
-        table = table[~(table["flnc_band_epeak"] > 1e4) | ("flnc_band_epeak" not in features)]
+    measured = catalogue[(catalogue[FOUR] > 0).all(axis=1)]
+    # Unconstrained spectral fits reach 1e17 keV.
+    sound = measured[SPECTRUM[0]].between(1, 1e4) & measured[SPECTRUM[1]].between(-2, 5)
+    for table, features in ((measured, FOUR), (measured[sound], FOUR + SPECTRUM)):
+        logs = FunctionTransformer(np.log10), features[:5]
         y, parts = known.reindex(table.index), []
         folds = np.where(y.isna(), np.arange(len(y)) % n_folds, -1)
         for fold in range(n_folds):
-            steps = FunctionTransformer(np.log10), StandardScaler()
+            steps = make_column_transformer(logs, remainder="passthrough"), StandardScaler()
             fitted = make_pipeline(*steps, PriorWeightedLabelPropagation(GRB_PRIORS))
             model = through_a_file(fitted.fit(table[features][folds != fold], y[folds != fold]))
             short = table[(folds == fold) & (table["t90"] < 2)]
@@ -97,7 +98,7 @@ def bursts(path, n_folds=5):
             parts.append(pd.DataFrame(classes).astype(object).assign(stability=stability))
         found = pd.concat(parts)
         merged = found.replace({"MGF": "NSM"})
-        print(f"\n{title}: {len(found)} short bursts")
+        print(f"\n{len(features)} features: {len(found)} short bursts")
         for way in ("hidden", "median"):
             kept, coarse = ((rows[way] == rows["whole"]).mean() for rows in (found, merged))
             print(f"  T90 {way}: {kept:.1%} keep their class; {coarse:.1%} with NSM and MGF as one")
