@@ -109,7 +109,7 @@ def test_results_that_a_run_does_not_redo_are_kept_whole(audited, capsys):
     assert contents(OUT / "earlier-2-classify") == with_range
     assert set(contents()) == {
         *("results.csv", "classes.csv", "classes.svg", "report.html", RECORD.name),
-        *("groups.csv", "earlier-1-audit", "earlier-2-classify"),
+        *("label_next.csv", "groups.csv", "earlier-1-audit", "earlier-2-classify"),
     }
 
 

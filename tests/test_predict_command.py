@@ -122,6 +122,13 @@ def test_a_blank_row_has_no_class_and_filled_rows_are_as_unsure_as_new_ones(fitt
     np.testing.assert_allclose(results["p_MS"][filled.index], as_new["p_MS"], atol=1e-9)
 
 
+def test_the_report_says_how_the_table_was_prepared(fitted):
+    assert (
+        "log10 of t90, fluence, flux_1024, flux_64, then 1 of 150 rows dropped for bad values, "
+        "then gaps in 10 of the rows filled from similar rows, then columns standardised"
+    ) in (fitted / "out/report.html").read_text("utf-8")
+
+
 def test_json_lines_in_and_out(predict):
     rows = NEW[7:9].iloc[:, :4]
     status, answers, error = predict(rows.to_csv())

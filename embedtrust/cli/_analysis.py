@@ -63,6 +63,8 @@ def analyse(options: Namespace, study: Study) -> Analysis:
         }
         tuning = tune(audit, X, grid or None, embedding=study.embedding)
     audit = tuning.best_estimator_ if tuning else audit.fit(X, embedding=study.embedding)
+    if preparation := study.preparation():
+        audit.origin_["preparation"] = preparation  # for the report's methods paragraph
     table = result_table(audit, classes.propagation)
     analysis = Analysis(**vars(classes), reliability=audit, tuning=tuning, table=table)
     if options.save_model or study.new:
