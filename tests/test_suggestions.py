@@ -54,6 +54,13 @@ def test_unlabelled_clusters_come_first_and_are_counted(settings):
     assert "an unlabelled cluster of 40 rows" in set(found["reason"])
 
 
+def test_one_doubtful_cluster_does_not_take_the_whole_batch():
+    points, truth = make_blobs(400, centers=6 * np.eye(4, 10), random_state=0)
+    rows = suggest_labels(Propagation(), points, labels_of(0, 1, 2, truth=truth))["row"]
+    assert truth[rows.iloc[0]] == 3
+    assert np.sum(truth[rows] == 3) <= 5
+
+
 def test_a_border_is_named_by_its_two_classes():
     points, truth = make_blobs(600, centers=[[0, 0], [2.5, 0]], random_state=0)
     model = Propagation().fit(points, labels_of(0, 1, each=10, truth=truth))

@@ -19,6 +19,7 @@ N_REGIONS = 400
 DECAY = 0.003  # the share of an average row's edges that leads nowhere
 NOISE = 0.15  # the variance of a label about its region's value, of 1 in all
 LEAST_DOUBT = 0.02  # a row that looks certain may still be wrong
+SETTLING_POWER = 3  # how much faster than variance a label removes doubt
 OWN_STAKE_POWER = 0.3  # the field misses some of what a label does close by
 
 
@@ -43,19 +44,21 @@ def choose_rows(
     observed = prior[np.ix_(labelled, labelled)] + np.diag(NOISE / labels[labelled])
     covariance = prior - prior[:, labelled] @ np.linalg.solve(observed, prior[labelled])
 
-    doubt = np.where(known > 0, 0, doubt + LEAST_DOUBT)
-    stakes = np.bincount(region, doubt)
+    doubts, sizes = np.bincount(region, doubt * (known == 0)), np.bincount(region, known == 0)
     # A row with strong edges is typical of its surroundings, and so is its label.
     queues = _queues(graph, region, degrees, allowed, known > 0)
     rows: list[int] = []
     while len(rows) < n and queues:
         variances = covariance.diagonal() + NOISE
+        stakes = doubts + LEAST_DOUBT * sizes
         gains = np.square(covariance) @ stakes / variances * stakes**OWN_STAKE_POWER
         best = max(queues, key=gains.astype(np.float32).__getitem__)  # rounding must not decide
         rows.append(queues[best].pop())
         if not queues[best]:
             del queues[best]
-        covariance -= np.outer(covariance[best], covariance[best] / variances[best])
+        influence = covariance[best] / variances[best]
+        covariance -= np.outer(covariance[best], influence)
+        doubts *= np.clip(1 - influence, 0, 1) ** SETTLING_POWER
 
     # The first line is the labels', and takes the regions that nothing reaches too.
     ties = np.vstack([prior[labelled].max(axis=0, initial=0), prior[region[rows]]])
