@@ -113,6 +113,7 @@ def test_a_given_map_is_never_said_to_have_been_made_here(blobs):
     origin = {"map": "X_umap", "made by": "a colleague"}
     for reducer in ("pca", Projection(), Isomap(n_neighbors=70)):
         text = describe_methods(audit(reducer).fit(blobs, embedding=blobs[:, :2], origin=origin))
+        assert "an existing 2-dimensional map" in text
         assert "We made" not in text
         assert "map: X_umap; made by: a colleague" in text
     unflagged = EmbeddingReliability(n_permutations=0).fit(blobs, embedding=blobs[:, :2])
@@ -207,6 +208,17 @@ def test_rows_that_no_label_reaches(labelled):
         text = describe_methods(None, PriorWeightedLabelPropagation().fit(X, y))
     assert "for unreached rows the labels' counts, plus one each, stood in (33.3% high" in text
     assert "30 rows that no label reached" in text
+
+
+def test_an_automatic_gamma_and_doubtful_labels(labelled):
+    X, y = labelled
+    model = PriorWeightedLabelPropagation(kernel="rbf").fit(X, y, np.where(y == "low", 0.8, 1))
+    text = describe_methods(None, model)
+    radii = np.sort(np.linalg.norm(X[:, None] - X, axis=2))[:, 10]
+    assert f"gamma={4 / np.median(radii) ** 2:.6g}, set from" in text
+    assert "3 labels a chance of being right of only 0.8." in text
+    assert "being right" not in describe_methods(None, model.with_labels(y))
+    assert "faiss" not in text
 
 
 def test_a_search_credits_every_candidate_and_claims_only_its_own_map(blobs):

@@ -75,6 +75,10 @@ class Credits:
         self._cited.add(_REFERENCES[paper])
         return paper
 
+    def add(self, library: str) -> None:
+        """Note a library, by the name under which it is installed."""
+        self._libraries.append(library)
+
     def use(self, estimator: Any) -> list[str]:
         """Note the libraries behind an estimator, and cite its papers, if any are known."""
         name, package = type(estimator).__name__, type(estimator).__module__.partition(".")[0]

@@ -20,7 +20,6 @@ from embedtrust.model_selection._tuning_result import (
     setting_name,
 )
 from embedtrust.propagation import PriorWeightedLabelPropagation
-from embedtrust.reducers import Reducer
 from embedtrust.reliability import EmbeddingReliability
 
 _DISTANCES = {
@@ -124,12 +123,9 @@ def _distance(metric: str) -> str:
     return f"{_DISTANCES.get(metric, metric.title())} distance"
 
 
-def _was_given(audit: EmbeddingReliability) -> bool | None:
-    """Whether the map came from the user; None if the reducer keeps no sign of a fit."""
-    reducer = audit.reducer_
-    if isinstance(reducer, Reducer):
-        return not hasattr(reducer, "embedding_")
-    return None
+def _approximate(credits: Credits) -> str:
+    credits.add("faiss-cpu")
+    return "Nearest neighbours came from the approximate search of faiss."
 
 
 def _map(
@@ -140,11 +136,9 @@ def _map(
     if audit.preprocessor_ is not None:
         preprocessor = named(audit.preprocessor_, credits, n_rows)
         yield f"These were preprocessed with {preprocessor}, and neighbours were taken after that."
-    given, size = _was_given(audit), f"{n_axes}-dimensional map"
-    if given:
+    size = f"{n_axes}-dimensional map"
+    if audit.embedding_given_:
         yield f"We audited an existing {size}."
-    elif given is None:
-        yield f"We audited a {size}; the reducer was {named(audit.reducer_, credits, n_rows)}."
     else:
         yield f"We made a {size} with {named(audit.reducer_, credits, n_rows)}."
     # Other sentences tell these in full.
@@ -212,6 +206,8 @@ def _scores(audit: EmbeddingReliability, credits: Credits) -> Iterator[str]:
         f"{_distance(audit.metric)} in the data, and as many of its smallest map distances. "
         f"A local score used its {audit.neighbors_.shape[1]:,} nearest neighbours."
     )
+    if not audit.exact_neighbors_:
+        yield _approximate(credits)
     if n_off := int((~np.isfinite(audit.embedding_)).any(axis=1).sum()):
         yield f"The lowest score went to {counted(n_off, 'row')} without finite coordinates."
 
@@ -232,7 +228,7 @@ def _flags(audit: EmbeddingReliability, credits: Credits) -> Iterator[str]:
         + "."
     )
     how = "in the same way"
-    if _was_given(audit):
+    if audit.embedding_given_:
         how = f"with {named(audit.reducer_, credits, len(audit.scores_))},"
     refitted = "preprocessed afresh, " * (audit.preprocessor_ is not None)
     yield f"{'Each' if n_copies > 1 else 'The'} copy was {refitted}mapped {how} and scored."
@@ -282,12 +278,20 @@ def _classes(
         graph += f", from {' and then '.join(names)}" * bool(steps)
     else:
         yield _data("classification", model, steps, n_rows, credits)
-        graph = _graph(model, min(model.n_neighbors, n_rows - 1))
+        graph = _graph(model)
     of_each = listed([f"{n:,} {name}" for n, name in zip(counts, model.classes_, strict=True)])
     yield (
         f"The labels of {counted(counts.sum(), 'row')} ({of_each}) were propagated "
         f"({credits.cite('Zhu & Ghahramani 2002')}) over {graph}."
     )
+    if not model.graph_settings_.get("exact", True):
+        yield _approximate(credits)
+    doubtful = model.label_confidence_[
+        (model.label_confidence_ > 0) & (model.label_confidence_ < 1)
+    ]
+    if len(doubtful):
+        span = " to ".join(dict.fromkeys(f"{c:.3g}" for c in (doubtful.min(), doubtful.max())))
+        yield f"We gave {counted(len(doubtful), 'label')} a chance of being right of only {span}."
     priors = listed(
         [f"{100 * p:.3g}% {name}" for p, name in zip(model.priors_, model.classes_, strict=True)]
     )
@@ -322,12 +326,10 @@ def _classes(
         yield f"The priors were assigned to {counted(n_unreached, 'row')} that no label reached."
 
 
-def _graph(model: PriorWeightedLabelPropagation, k: int) -> str:
+def _graph(model: PriorWeightedLabelPropagation) -> str:
+    k = model.graph_settings_["n_neighbors"]
     if model.kernel == "knn":
         return f"a weighted {k}-nearest-neighbour graph, by {_distance(model.metric)}"
-    gamma = (
-        f"gamma set to 4 over the squared median radius of the rows' {k}-neighbourhoods"
-        if model.gamma == "auto"
-        else f"gamma={model.gamma:g}"
-    )
+    gamma = f"gamma={model.graph_settings_['gamma']:.6g}"
+    gamma += f", set from the rows' {k} nearest neighbours" * (model.gamma == "auto")
     return f"a dense Gaussian (RBF) graph of the {_distance(model.metric)}, with {gamma}"

@@ -97,6 +97,11 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         From 0 to 1: how far each row lies from all that the labels cover.
     novel_groups_ : ndarray of shape (n_samples,)
         Each row's line in :meth:`novel_groups`, or -1.
+    label_confidence_ : ndarray of shape (n_samples,)
+        Each label's chance of being right; 0 for a row without one.
+    graph_settings_ : dict
+        The ``n_neighbors`` and ``gamma`` that the graph really has, and whether its search for
+        neighbours was ``exact``, as far as the kernel has them.
     row_names_ : Index or None
         The index of `X`, if it was a DataFrame.
 
@@ -145,6 +150,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
             labels = self._read_labels(y, label_confidence, features.shape[0])
             self._kernel = make_kernel(self.get_params(deep=False))
             self._propagate(self._kernel.fit(features), *labels)
+            self.graph_settings_ = self._kernel.settings()
             self._apply_priors()
         self._warn_of_shortfalls()
         return self
@@ -348,6 +354,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         self._evidence = propagate(graph, labels, self.calibrate, self.n_jobs)
         self._findings = Findings(self._evidence, self.n_jobs)
         self.propagated_, self.reached_ = self._evidence.propagated, self._evidence.reached
+        self.label_confidence_ = np.where(codes >= 0, confidence, 0.0)
 
     def _infer(self, evidence: Evidence) -> Inference:
         return infer(evidence, resolve_priors(self.priors, self.classes_), self.prior_mode)

@@ -189,6 +189,10 @@ class NeighborKernel:
             kernel.centre = saved.floats("centre", point.shape[1])
         return kernel
 
+    def settings(self) -> dict[str, Any]:
+        """Return the settings as they took effect."""
+        return {"n_neighbors": self.graph.shape[1], "exact": self.index.exact}
+
     def _index_rows(self, X: Any) -> tuple[NDArray, NDArray, NDArray]:
         """Return distinct rows' neighbour distances, and all rows' typicality and ranks."""
         self.n_rows = X.shape[0]
@@ -246,6 +250,9 @@ class RbfKernel(NeighborKernel):
     def fields(self) -> Tree:
         return super().fields() | {"rbf_width": float(self.width)}
 
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"gamma": 1 / float(self.width) / float(self.width)}
+
     def _new_weights(self, X: Any, distances: NDArray, indices: NDArray) -> Graph:
         return self._gaussian(X)
 
@@ -294,6 +301,10 @@ class PrecomputedKernel:
         # Having no ties at all does not make a row the same as an isolated fitted one.
         duplicate_of[weights.sum(axis=1) == 0] = -1
         return NewAffinities(weights, self._typicality(weights), duplicate_of)
+
+    def settings(self) -> dict[str, Any]:
+        """Return the settings as they took effect: it has none."""
+        return {}
 
     def _rescale(self, X: Any) -> Graph:
         if X.min() < 0:

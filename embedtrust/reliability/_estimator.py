@@ -108,6 +108,8 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         Whether rows were scored against a sample, and against how many rows.
     row_names_ : Index or None
         The index of ``X``, if it was a DataFrame.
+    embedding_given_, exact_neighbors_ : bool
+        Whether the map was passed to `fit`, and whether the search for neighbours was exact.
     origin_ : dict
     reducer_, preprocessor_ : estimator
         Fitted copies. ``reducer_`` is unfitted if the map was given.
@@ -169,6 +171,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         with whole_or_nothing(self):
             self.row_names_, self.origin_ = row_names(X), dict(origin or {})
             X, Y, procedure = check_audit(self, X, y, embedding)
+            self.embedding_given_ = Y is not None
             self.preprocessor_, features = procedure.preprocess(X)
             with Fits(procedure, Tables(X, features), self.n_jobs, self.verbose) as fits:
                 self.reducer_, self.embedding_ = fits.embed(Y)
@@ -190,6 +193,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.n_reference_, self.sampled_ = scored.n_reference, scored.n_reference < len(scored.Y)
         self._scored, self._placement = scored, Placement.fit(scored, features, Y, found)
         self._n_features_out = Y.shape[1]
+        self.exact_neighbors_ = scored.index.exact
 
     def _set_thresholds(self, null_scores: np.ndarray) -> None:
         quantiles = self.dubious_quantile, self.trustworthy_quantile
