@@ -108,7 +108,7 @@ def test_unreached_rows_are_counted_and_get_no_class(read):
     sections = read(scored, model, X_new=X[-1:] + 0.01)
     assert "40 rows are reached by no label" in sections["verdict"]
     assert "30.0% of the 100 rows are most probably" in sections["verdict"]
-    assert "new 0 new;unreached none n/a" in sections["new-rows"]
+    assert "new 0 new; unreached none n/a" in sections["new-rows"]
 
 
 def test_tables_hold_the_estimators_numbers(read, bursts, audit, model):
@@ -124,7 +124,9 @@ def test_tables_hold_the_estimators_numbers(read, bursts, audit, model):
         prior = percent(GRB_PRIORS[name] / sum(GRB_PRIORS.values()))
         own = held_out.rows[held_out.rows["label"] == name]
         line = f"{name} {len(own)} {(own['predicted'] == name).sum()} of {len(own)} "
-        line += f"{prior} {share} {low} to {high} {percent(np.mean(model.transduction_ == name))}"
+        line += (
+            f"{prior} {share} {low} to {high} no {percent(np.mean(model.transduction_ == name))}"
+        )
         assert line in sections["classes"]
     right = (held_out.rows["label"] == held_out.rows["predicted"]).sum()
     assert f"got the right class {right} times in 20" in sections["verdict"]
@@ -176,6 +178,12 @@ def test_the_classes_are_judged_against_guessing(read, audit, model, wins, losse
     assert f"the right class {12 + wins - losses} times in 20" in text["verdict"]
     missed = {"LM", "MGF", "NSM"} - set(predicted[:wins])
     assert set(re.findall(r"(\w+) \(0 of", text["verdict"])) == missed
+
+
+def test_a_caution_on_the_held_out_rows_follows_their_accuracy(read, audit, model):
+    held_out = replace(leave_one_out(model), caution="The labelled rows are easier.")
+    verdict = read(audit, model, held_out=held_out)["verdict"]
+    assert "where guessing gets 25.0%. The labelled rows are easier." in verdict
 
 
 def test_classes_that_nothing_tested_say_so(read, audit, model):

@@ -113,7 +113,7 @@ def _accuracy(held_out: Any) -> str:
     if len(missed := by_class["size"][by_class["sum"] == 0]):
         names = listed(f"{name} (0 of {size:,})" for name, size in missed.items())
         text += f" Never recognised: {names}."
-    return text
+    return f"{text} {held_out.caution}" if held_out.caution else text
 
 
 def _other_priors(sensitivity: Any) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
@@ -10,6 +11,7 @@ from embedtrust._validation import check_ids, check_same_order
 from embedtrust.plot import encode_classes, one_per_row
 from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import EmbeddingReliability
+from embedtrust.saved import result_lines
 
 
 def build_results(
@@ -27,16 +29,25 @@ def build_results(
     check_same_order(reliability.row_names_, labels, "labels")
     n_fitted = len(reliability.scores_)
     table = result_table(reliability, propagation, X_new, X_new_propagation)
-    new_names = _names(new_ids, len(table) - n_fitted, "new_ids", "new")
-    table.insert(0, "id", _names(ids, n_fitted, "ids", "row") + new_names)
+    names = _names(ids, n_fitted, "ids", "row")
+    names += _names(new_ids, len(table) - n_fitted, "new_ids", "new")
+    parts = [_lines(table[:n_fitted].drop(columns="far", errors="ignore"), labels, are_new=False)]
+    if X_new is not None:
+        parts.append(_lines(table[n_fitted:], None, are_new=True))
+    results = pd.concat(parts, ignore_index=True).drop(columns="problem")
+    results.insert(0, "id", names)
+    return results
+
+
+def _lines(table: pd.DataFrame, labels: Any, *, are_new: bool) -> pd.DataFrame:
+    """Return the lines of rows that were all kept, with nothing wrong or missing."""
     if labels is not None:
-        codes, classes = encode_classes(one_per_row(labels, n_fitted, "labels", object))
-        table["label"] = pd.Series(pd.Categorical.from_codes(codes, pd.Index(classes, object)))
-    far = table.pop("far").eq(True) if "far" in table else False
-    unreached = table["predicted"].isna() if "predicted" in table else False
-    states = pd.DataFrame({"new": table.index >= n_fitted, "far": far, "unreached": unreached})
-    table["status"] = states.dot(states.columns + ";").str.rstrip(";").replace("", "ok")
-    return table.drop(columns="null_percentile", errors="ignore")
+        codes, classes = encode_classes(one_per_row(labels, len(table), "labels", object))
+        labels = pd.Categorical.from_codes(codes, pd.Index(classes, object))
+    kept, blank = np.ones(len(table), dtype=bool), np.full(len(table), "", dtype=object)
+    columns = {name: column.values for name, column in table.items()}
+    missing = blank if are_new else None
+    return pd.DataFrame(result_lines(columns, kept, blank, ~kept, labels, missing))
 
 
 def _names(ids: ArrayLike | None, n_rows: int, name: str, default: str) -> list[str]:

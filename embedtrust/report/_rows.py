@@ -59,7 +59,7 @@ class Rows:
     def has_status(self, word: str) -> np.ndarray:
         """Say of each row whether this is one of the words of its status."""
         status = self.table["status"]
-        with_word = [text for text in status.cat.categories if word in text.split(";")]
+        with_word = [text for text in status.cat.categories if word in _words(text)]
         return status.isin(with_word).to_numpy()
 
     def add(self, columns: Mapping[str, pd.Series], source: str) -> None:
@@ -76,6 +76,11 @@ class Rows:
         """Return the attribute of a button that lists the fitted rows with this value."""
         (code,) = self.table[column].cat.categories.get_indexer([str(value)])
         return {"data-list": f"{column}:{-1 if pd.isna(value) else code}"}
+
+
+def _words(status: str) -> list[str]:
+    """The last word may have details after a colon, which are the user's own text."""
+    return status.partition(":")[0].split(";")
 
 
 def _as_column(column: pd.Series, order: Sequence[str] | None = None) -> Any:

@@ -135,6 +135,7 @@ def class_table(summary: pd.DataFrame, held_out: Any, rows: Rows) -> Table:
             "prior": ("Prior", percent),
             "share": ("Estimated share", percent),
             "interval": ("90% interval", _figure),
+            "echoes_prior": ("Echoes its prior", lambda echoes: "yes" if echoes else "no"),
             "most_probable_share": ("Most probable", percent),
             "confident_share": ("Unlabelled rows above 99%", percent),
         },
@@ -205,7 +206,9 @@ def new_row_table(rows: Rows) -> Table | None:
     if new.empty:
         return None
     yes_or_no = {"True": "yes", "False": "no"}
-    new = new.assign(broken=new["broken"].map(yes_or_no))
+    new = new.assign(
+        broken=new["broken"].map(yes_or_no), status=new["status"].str.replace(";", "; ")
+    )
     if rows.classes:
         best = new[[f"p_{name}" for name in rows.classes]].max(axis=1)
         new["probability"] = best.where(new["predicted"].notna())
@@ -222,7 +225,6 @@ def new_row_table(rows: Rows) -> Table | None:
             "local_score": ("Local score", decimal),
             "island": ("Island", _count),
             "broken": ("Broken", _text),
-            "problem": ("Problem", _text),
         },
         _to_row,
     )

@@ -11,7 +11,7 @@ from embedtrust.report._wording import Finding, counted, decimal, group_name, pe
 
 _FATES = {
     "dropped": "had bad or missing values, and got no place, flag or class",
-    "filled": "had a bad value filled in. Such a row's results rest partly on a guess",
+    "filled": "had bad or missing values filled in. Such a row's results rest partly on a guess",
 }
 
 

@@ -46,6 +46,8 @@ def catalogue(tmp_path_factory):
     results.loc[dropped, ["status", "problem"]] = "dropped", "t90 is missing"
     results.loc[40, ["status", "problem"]] = "filled", "=flux is <b>negative"
     results.loc[402:, "status"] = "new;dropped", "new", "new;missing:t90,fluence"
+    name = results["predicted"][403]
+    results.loc[403, [f"low_{name}", f"high_{name}", "class_stability"]] = 0.25, 0.875, 0.75
     results.loc[404, ["x", "y", "predicted"]] = np.nan
     write_csv(results, folder / "results.csv")
     groups = np.resize(np.array([1, 2, None]), 400)
@@ -144,6 +146,7 @@ def test_every_input_row_is_found_with_its_status_and_problem(visit, catalogue):
     assert "Status: dropped. Problem: t90 is missing." in text
     assert "Most probably" not in text
     expect(find(page, names[40])).to_contain_text("Status: filled. Problem: =flux is <b>negative.")
+    expect(find(page, names[403])).to_contain_text("from 25.0% to 87.5%, and wins 75% of the draws")
     text = find(page, names[404]).inner_text()
     assert "Status: new; missing: t90, fluence." in text
     assert "No class" in text

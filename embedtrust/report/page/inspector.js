@@ -2,6 +2,14 @@
 
 const NOVEL = "It is in a group that is far from every label, and may be of a class that has none.";
 
+const STATUS_MEANINGS = new Map([
+  ["filled", "Its results rest partly on a guess."],
+  [
+    "scattered",
+    "Its missing features leave its place on the map open, so it cannot be trustworthy.",
+  ],
+]);
+
 function definitions(entries) {
   const known = entries.filter(([, value]) => value !== undefined);
   return element(
@@ -23,12 +31,17 @@ function rowItems(rows, members, note) {
 function trouble(rows, row) {
   const [words, problem] = [rows.statusOf(row), rows.nameOf("problem", row)];
   if (!problem && words.every((word) => word === "new")) return [];
-  const text = rows.nameOf("status", row).replace(/[;:,](?! )/g, "$& ");
+  // A problem says all that the status's details do.
+  const text = (problem ? words.join(";") || "ok" : rows.nameOf("status", row)).replace(
+    /[;:,](?! )/g,
+    "$& ",
+  );
   const status = element("strong", {}, `Status: ${text}. `);
-  const guessed = rows.is(row, "filled") ? " Its results rest partly on a guess." : "";
-  return [
-    element("p", { className: "warns" }, status, problem ? `Problem: ${problem}.` : "", guessed),
+  const said = [
+    problem && `Problem: ${problem}.`,
+    ...words.map((word) => STATUS_MEANINGS.get(word)),
   ];
+  return [element("p", { className: "warns" }, status, said.filter(Boolean).join(" "))];
 }
 
 function neighborhood(rows, row, ranks) {
@@ -73,6 +86,17 @@ function otherPriors(rows, row) {
   ];
 }
 
+// Only new rows with error bars have these.
+function errorBars(rows, row, name) {
+  const { ["low_" + name]: low, ["high_" + name]: high, class_stability: kept } = rows.numbers;
+  if (!(kept?.[row] >= 0)) return [];
+  const range = `${percent(low[row], 1)} to ${percent(high[row], 1)}`;
+  const share = kept[row] === 1 ? "all" : percent(kept[row]);
+  return [
+    paragraph(`Within its error bars, ${name} runs from ${range}, and wins ${share} of the draws.`),
+  ];
+}
+
 function classes(rows, row) {
   if (!rows.categories.predicted || rows.is(row, "dropped")) return [];
   const predicted = rows.nameOf("predicted", row);
@@ -92,6 +116,7 @@ function classes(rows, row) {
     return [
       element("h4", {}, "Most probably " + predicted),
       probabilities,
+      ...errorBars(rows, row, predicted),
       ...otherPriors(rows, row),
     ];
   const summary = element("summary", {}, "Probabilities that rest on its own label");

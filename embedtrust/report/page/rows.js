@@ -41,9 +41,9 @@ async function loadRows() {
   for (const axis of axes) axis.forEach((value, row) => (onMap[row] &= Number.isFinite(value)));
   const isPlaced = (row) => onMap[row] === 1;
   const nameOf = (column, row) => categories[column]?.names[categories[column].codes[row]];
-  // A status is a list of words, each of which may have details after a colon.
+  // A status is a list of words, the last of which may have details after a colon.
   const statuses = categories.status.names.map((text) =>
-    text === "ok" ? [] : text.split(";").map((part) => part.split(":")[0]),
+    text === "ok" ? [] : text.split(":")[0].split(";"),
   );
   const statusOf = (row) => statuses[categories.status.codes[row]] ?? [];
   const labelled = fitted.filter((row) => categories.label?.codes[row] >= 0);
