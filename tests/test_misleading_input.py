@@ -9,7 +9,7 @@ from astropy.utils.masked import Masked
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
-from sklearn.manifold import TSNE, Isomap
+from sklearn.manifold import TSNE, Isomap, trustworthiness
 from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import KNeighborsTransformer, kneighbors_graph
 from sklearn.pipeline import make_pipeline
@@ -108,6 +108,33 @@ def test_wild_rows_do_not_harm_the_map_of_the_others(name):
     clean, spoilt = (make_reducer(name, random_state=0).fit_transform(Z)[2:] for Z in (rows, wild))
     expected = reliability_scores(rows[2:], clean).mean()
     assert reliability_scores(rows[2:], spoilt).mean() > expected - 0.06
+
+
+def uneven_table(kind):
+    rng = np.random.default_rng(0)
+    if kind == "far clusters":
+        return make_blobs(300, 10, centers=3, center_box=(-1e3, 1e3), random_state=0)[0]
+    if kind == "mostly copies":
+        return np.vstack([np.zeros((290, 4)), rng.normal(size=(10, 4))])
+    if kind == "long tails":
+        return rng.standard_t(1, size=(300, 10))
+    n_rows = 1100 if kind == "skewed, and coarsened" else 1000  # UMAP coarsens above 1,024
+    shapes = rng.integers(5, size=n_rows)
+    rows = 1 + 0.15 * rng.normal(size=(5, 20))[shapes] + 0.1 * rng.normal(size=(n_rows, 20))
+    return rows * rng.lognormal(sigma=2, size=(n_rows, 1))
+
+
+@pytest.mark.parametrize(
+    "kind", ["skewed", "skewed, and coarsened", "long tails", "far clusters", "mostly copies"]
+)
+def test_umap_flings_no_rows_far_from_the_rest(kind):
+    X = uneven_table(kind)
+    Y, older = (
+        make_reducer("umap", compatibility_layout=old, random_state=0).fit_transform(X)
+        for old in (False, True)
+    )
+    assert np.ptp(Y, axis=0).max() < 2 * np.ptp(older, axis=0).max()
+    assert trustworthiness(X, Y) > trustworthiness(X, older) - 0.03
 
 
 def test_coordinates_given_as_y_are_refused_but_a_pipeline_may_have_two_targets():

@@ -6,16 +6,25 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import ndtri
 from sklearn.utils import check_scalar
 
 from embedtrust._neighbors import Matrix
 from embedtrust.reducers._base import Reducer, neighbor_graph
+from embedtrust.reducers._pca import principal_components
+
+_STARTS_FROM_PCA = ("auto", "recursive", "pca")
+# The widest start that UMAP draws together, in edges: half as much again as an even sheet of rows,
+# which spans the root of their number. A sheet of under 1,000 rows has room to spare.
+_WIDEST_START, _FEWEST_ROWS = 1.5, 1000
 
 
 class UMAP(Reducer):
     """UMAP (McInnes, Healy & Melville 2018), with the parameters of ``umap.UMAP``.
 
-    It starts from embedtrust's neighbour search, so it builds no index of its own.
+    It starts from embedtrust's neighbour search, so it builds no index of its own. Where long
+    tails or far clusters would leave rows stranded, the first layout follows the rows' ranks along
+    the principal components, in place of their values.
     ``compatibility_layout=True`` selects the slower algorithm of umap-learn 0.5.
     ``a`` and ``b`` replace the curve of ``min_dist`` and ``spread``; setting either of those
     afterwards, as a grid does, unsets them.
@@ -93,6 +102,9 @@ class UMAP(Reducer):
             np.column_stack([np.arange(n_rows), indices]).astype(np.int32),
             np.column_stack([np.zeros(n_rows), distances]).astype(np.float32),
         )
+        if not self.compatibility_layout and str(self.init) in _STARTS_FROM_PCA:
+            # Given the neighbours, UMAP reads X only for its starting layout.
+            X = _compact_start(X, indices, self.n_components, seed)
         # UMAP would cut every edge longer than the metric's maximum, but ours are rescaled.
         model = umap.UMAP(
             **settings, precomputed_knn=own_first, disconnection_distance=np.inf, n_jobs=1
@@ -106,6 +118,25 @@ class UMAP(Reducer):
             ):
                 warnings.filterwarnings("ignore", harmless)
             return model.fit_transform(X)
+
+
+def _compact_start(X: Matrix, neighbors: np.ndarray, n_components: int, seed: int) -> Matrix:
+    """``X``, or normal scores of its principal components if those lie too unevenly to start from.
+
+    umap-learn 0.6 enlarges the components until a typical edge is about one unit long, and a row
+    then moves only so far. Long tails or far clusters would stay thousands of units away.
+    """
+    axes = principal_components(X, n_components, seed)
+    spreads = np.diff(np.quantile(axes, [0.05, 0.95], axis=0), axis=0)
+    start = axes / np.where(spreads > 0, spreads, 1)  # as UMAP scales them
+    edges = np.linalg.norm(start - start[neighbors[:, neighbors.shape[1] // 2]], axis=1)
+    widest = _WIDEST_START * np.sqrt(max(len(start), _FEWEST_ROWS))
+    if np.ptp(start, axis=0).max() <= widest * np.median(edges):
+        return X
+    tie_breaks = np.random.default_rng(seed).random(axes.shape)
+    ranks = np.lexsort((tie_breaks, axes), axis=0).argsort(axis=0)
+    scores = ndtri((ranks + 0.5) / len(ranks))
+    return scores / np.arange(1, n_components + 1)  # so that UMAP's own PCA keeps their order
 
 
 def curve_settings(a: float, b: float) -> dict[str, float]:
