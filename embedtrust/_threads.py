@@ -8,6 +8,8 @@ from functools import cache
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
+from embedtrust._progress import Count, stage
+
 
 def thread_count(n_jobs: int | None) -> int:
     """Threads to use for ``n_jobs``. None takes every core, as NumPy's own routines do."""
@@ -31,11 +33,11 @@ def for_each_block(
     """Call ``work`` on consecutive slices of the rows. It should release the GIL."""
     blocks = [slice(i, min(i + block_size, n_rows)) for i in range(0, n_rows, block_size)]
     n_threads = min(thread_count(n_jobs), len(blocks)) if len(blocks) > 1 else 1
-    with _libraries().limit(limits=1, user_api="blas"):
+    count = Count(len(blocks))
+    with _libraries().limit(limits=1, user_api="blas"), stage(count):
         if n_threads == 1:
-            for block in blocks:
-                work(block)
+            count.collect(map(work, blocks))
             return
         with ThreadPoolExecutor(n_threads) as pool:
             # On an error or Ctrl-C, map cancels the blocks that have not started.
-            list(pool.map(work, blocks))
+            count.collect(pool.map(work, blocks))

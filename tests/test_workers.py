@@ -62,12 +62,6 @@ def test_a_failed_refit_keeps_the_earlier_result_whole(blobs, tmp_path):
     np.testing.assert_array_equal(estimator.predict(blobs), flags)
 
 
-def test_progress_counts_fits_and_estimates_the_time_left(blobs, capsys):
-    EmbeddingReliability("pca", permute="columns", n_permutations=3, verbose=1).fit(blobs)
-    assert "4/4 fits" in (shown := capsys.readouterr().err)
-    assert "left" in shown
-
-
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(blobs, tmp_path):
     from distributed import Client, LocalCluster
 
@@ -146,7 +140,7 @@ def test_workers_are_reused_and_run_the_users_initializer():
         return os.getpid(), os.environ["MARK"]
 
     with joblib.parallel_config(backend="loky", initializer=mark, initargs=("theirs",)):
-        seen = {found for _ in range(3) for found in Workers(0, 2, 0, "").run([(identify,)] * 4)}
+        seen = {found for _ in range(3) for found in Workers(0, 2, "").run([(identify,)] * 4)}
     assert len(seen) <= 2
     assert {value for _, value in seen} == {"theirs"}
 
@@ -156,7 +150,7 @@ def test_workers_are_deaf_to_ctrl_c_from_their_first_moment():
 import signal
 from embedtrust.reliability._workers import Workers
 signal.signal(signal.SIGINT, signal.default_int_handler)
-assert Workers(-1, 2, 0, "").run([(abs,)] * 4) == [1] * 4
+assert Workers(-1, 2, "").run([(abs,)] * 4) == [1] * 4
 """
     signalled = set()
     with psutil.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True) as process:
@@ -181,7 +175,7 @@ def test_work_goes_on_when_a_cluster_shrinks_to_one_worker():
         ) as cluster,
         Client(cluster) as client,
         joblib.parallel_config(backend="dask"),
-        Workers(np.arange(4), None, 0, "") as workers,
+        Workers(np.arange(4), None, "") as workers,
     ):
         assert workers.run([(np.sum,)] * 2) == [6, 6]
         client.retire_workers(n=1, close_workers=True)

@@ -15,6 +15,7 @@ from embedtrust._neighbors._distances import (
     unit_of,
 )
 from embedtrust._neighbors._exact import TiledSearch, empty_neighbors
+from embedtrust._progress import stage
 from embedtrust._threads import for_each_block
 
 EXACT_LIMIT = 150_000  # rows; above it the search is approximate
@@ -84,6 +85,7 @@ class NeighborIndex:
         """Rows as points whose Euclidean distances rise with the metric's, if there are such."""
         return None if self._scanned else self._as_points(X)
 
+    @stage("finding neighbours")
     def graph(self, k: int) -> Neighbors:
         """Distances and indices of each fitted row's ``k`` nearest other rows."""
         return self._search(self._rows, np.arange(self.n_rows), min(k, self.n_rows - 1))

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 import joblib
 
 from embedtrust._io import write_archive
+from embedtrust._progress import stage
 from embedtrust.cli._analysis import analyse
 from embedtrust.cli._folder import OutputFolder
 from embedtrust.cli._inputs import input_paths, load_study, simulate_study
@@ -28,20 +29,23 @@ def run_command(options: Namespace, stop_if_interrupted: Callable[[], None]) -> 
     """Do what demo, run, audit, classify or tune asks for."""
     screen, names = Screen(), planned_files(options)
     folder = OutputFolder(options.out, options.command, input_paths(options), screen.say)
-    with folder.claimed(names) as drafts, _TURN, screen.watching():
+    with folder.claimed(names) as drafts, _TURN, screen.watching(options.quiet):
         if options.save_model:
             check_model_path(options.save_model, folder.inputs, [options.out / n for n in names])
-        study = (simulate_study if options.command == "demo" else load_study)(options, screen)
+        with stage("reading the table"):
+            study = (simulate_study if options.command == "demo" else load_study)(options, screen)
         with _cluster(options.scheduler):
             analysis = analyse(options, study)
         screen.note(*(describe_gaps(analysis.answers) if analysis.answers else ()))
-        tables = result_tables(options, study, analysis)
+        with stage("summing up"):
+            tables = result_tables(options, study, analysis)
         write_outputs(drafts, options, study, analysis, tables, screen.notes)
         stop_if_interrupted()
         try:
             if options.save_model and analysis.model:
                 record = analysis.model["record"] | {"notes": screen.notes}
-                write_archive(options.save_model, analysis.model | {"record": record})
+                with stage("saving the model"):
+                    write_archive(options.save_model, analysis.model | {"record": record})
         finally:  # a model that cannot be written must not cost the results
             folder.publish(drafts)
     screen.say(f"\n{summarise(options, analysis, tables)}\n")

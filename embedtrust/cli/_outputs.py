@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib import pyplot as plt
 
 from embedtrust._io.tables import some, write_csv
+from embedtrust._progress import stage
 from embedtrust.cli._analysis import Analysis
 from embedtrust.cli._record import RECORD, write_record
 from embedtrust.cli._study import Study
@@ -56,31 +57,33 @@ def write_outputs(
     """Write the run's files to the empty `folder`."""
     settings = {"command": options.command_line, "seed": options.seed, "features": study.features}
     folder.mkdir(parents=True, exist_ok=True)  # the user may have tidied up during the long work
-    for name, table in tables.items():
-        write_csv(table, folder / name)
+    with stage("writing the tables"):
+        for name, table in tables.items():
+            write_csv(table, folder / name)
     # Journals refuse the Type 3 fonts that matplotlib embeds by default.
-    with matplotlib.rc_context({"pdf.fonttype": 42}):
+    with stage("drawing the figures"), matplotlib.rc_context({"pdf.fonttype": 42}):
         for name, display in _displays(options, study, analysis):
             for suffix in options.format:
                 display.figure_.savefig(folder / f"{name}.{suffix}", dpi=300)
             plt.close(display.figure_)
-    write_report(
-        folder / "report.html",
-        analysis.reliability,
-        analysis.propagation,
-        results=tables["results.csv"],
-        X_new=_new_features(study, analysis),
-        groups=study.groups,
-        color_by=study.colors,
-        axes=options.axes,
-        held_out=analysis.held_out,
-        sensitivity=analysis.sensitivity,
-        suggestions=analysis.suggestions,
-        tuning=analysis.tuning,
-        settings=settings | {"features": some(study.features, 200)},
-        notes=notes,
-        title=study.name,
-    )
+    with stage("writing the report"):
+        write_report(
+            folder / "report.html",
+            analysis.reliability,
+            analysis.propagation,
+            results=tables["results.csv"],
+            X_new=_new_features(study, analysis),
+            groups=study.groups,
+            color_by=study.colors,
+            axes=options.axes,
+            held_out=analysis.held_out,
+            sensitivity=analysis.sensitivity,
+            suggestions=analysis.suggestions,
+            tuning=analysis.tuning,
+            settings=settings | {"features": some(study.features, 200)},
+            notes=notes,
+            title=study.name,
+        )
     write_record(folder, settings | {"notes": notes})
 
 

@@ -4,11 +4,12 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TextIO
 
 from numba.core import event
 
+from embedtrust._progress import paused, shown
 from embedtrust.exceptions import EmbedTrustWarning
 
 # Some libraries compile a little on every run. More than this is a first run.
@@ -24,7 +25,7 @@ class Screen:
 
     def say(self, text: str = "") -> None:
         """Print text, without any control codes that a file may have put in it."""
-        print(_printable(text), file=self._stream)
+        _print(_printable(text), self._stream)
 
     def note(self, *sentences: str) -> None:
         """Print sentences that a reader of the results should know."""
@@ -34,25 +35,31 @@ class Screen:
 
     def warn(self, sentence: str) -> None:
         """Print a note that may mean a mistake, on standard error."""
-        print(f"embedtrust: warning: {_printable(sentence)}", file=sys.stderr)
+        _print(f"embedtrust: warning: {_printable(sentence)}", sys.stderr)
         self.notes.append(sentence)
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Show each warning as one line, once, and say so when numba is compiling at length."""
+    def watching(self, quiet: bool = False) -> Iterator[None]:
+        """Show each warning as one line, once. Unless `quiet`, show progress and long compiling."""
         seen = set()
 
         def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
             if str(message) not in seen:
                 seen.add(str(message))
-                print(f"embedtrust: warning: {message}", file=sys.stderr)
+                _print(f"embedtrust: warning: {message}", sys.stderr)
                 if issubclass(category, EmbedTrustWarning):
                     self.notes.append(str(message))
 
-        with warnings.catch_warnings(), event.install_listener("numba:compile", _CompileNotice()):
+        notice = event.install_listener("numba:compile", _CompileNotice())
+        with warnings.catch_warnings(), shown(not quiet), nullcontext() if quiet else notice:
             warnings.simplefilter("always", EmbedTrustWarning)
             warnings.showwarning = show
             yield
+
+
+def _print(text: str, stream: TextIO | None) -> None:
+    with paused():
+        print(text, file=stream)
 
 
 def _printable(text: str) -> str:
@@ -77,8 +84,7 @@ class _CompileNotice(event.Listener):
         self._total += now - self._last if self._depth else 0
         self._depth, self._last = self._depth + step, now
         if before <= _ROUTINE_COMPILE_SECONDS < self._total:
-            print(
-                "Compiling numerical code. The first run on a machine takes a minute or more "
-                "for this; later runs reuse it.",
-                file=sys.stderr,
+            _print(
+                "Compiling numerical code, which only a first run on a machine has to wait for.",
+                sys.stderr,
             )

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from embedtrust._progress import stage
 from embedtrust.propagation import PriorWeightedLabelPropagation
 
 # Values tried in each range, by the number of ranges; every combination is tried.
@@ -39,6 +40,7 @@ class SensitivityResult:
     scenarios: pd.DataFrame
 
 
+@stage("varying the priors")
 def prior_sensitivity(
     fitted: PriorWeightedLabelPropagation | Pipeline, ranges: Mapping[Any, tuple[float, float]]
 ) -> SensitivityResult:

@@ -11,6 +11,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from embedtrust._neighbors import NeighborIndex
+from embedtrust._progress import shown
 from embedtrust._validation import check_same_order, draw_seed, row_names
 from embedtrust.model_selection._contest import Contest, Trial
 from embedtrust.model_selection._tuning_result import (
@@ -118,7 +119,7 @@ def _hold_contest(
     _check_one_dimension(declared + given)
 
     tasks: list[Task] = [(_trial, candidate, 0) for candidate in candidates]
-    with Workers(features, audit.n_jobs, audit.verbose, "Tuning") as workers:
+    with shown(bool(audit.verbose)), Workers(features, audit.n_jobs, "tuning") as workers:
         workers.expect_more(len(tasks))
         first = [] if is_compiled(reducers[0]) else [workers.run_here(tasks[0])]
         first += workers.run(tasks[len(first) :])

@@ -20,6 +20,7 @@ from embedtrust._labels import (
     is_labelled,
     resolve_priors,
 )
+from embedtrust._progress import stage
 from embedtrust._settings import check_settings
 from embedtrust._validation import check_features, check_same_order, row_names, whole_or_nothing
 from embedtrust.exceptions import EmbedTrustWarning
@@ -143,7 +144,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         `label_confidence` has one entry a row: its label's chance of being right, from 0 to 1.
         A missing entry is 1, and 0 is as good as no label.
         """
-        with whole_or_nothing(self):
+        with whole_or_nothing(self), stage("classifying"):
             check_settings(**self.get_params(deep=False))
             self.row_names_ = row_names(X)
             features = check_features(self, X, reset=True)
@@ -165,6 +166,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         check_is_fitted(self)
         return copy(self).set_params(priors=priors)._apply_priors()  # noqa: SLF001  (our own copy)
 
+    @stage("holding out labels")
     def held_out(self) -> HeldOutLabels:
         """Predict each labelled row as a fit would in which that row had no label.
 
@@ -173,6 +175,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         check_is_fitted(self)
         return hold_out(self._evidence, self._infer, self.n_jobs)
 
+    @stage("choosing rows to label")
     def next_labels(self, n: int, allowed: NDArray[np.bool_]) -> pd.DataFrame:
         """Choose up to `n` of the `allowed` rows to label next.
 

@@ -18,6 +18,7 @@ from sklearn.utils import check_array
 from threadpoolctl import threadpool_limits
 
 from embedtrust._neighbors import Matrix
+from embedtrust._progress import stage
 from embedtrust._validation import FEATURE_FORMAT
 from embedtrust.reducers._base import Reducer
 from embedtrust.reducers._pacmap import global_seed_kept, is_pacmap, rebuilt
@@ -156,7 +157,7 @@ def fit_preprocessor(preprocessor: Any, X: Matrix, names: Any, seed: int) -> tup
     """A fitted copy of ``preprocessor``, and ``X`` as new rows would come out of it."""
     if preprocessor is None:
         return None, X
-    with _isolated(seed):
+    with stage("preprocessing"), _isolated(seed):
         # Not fit_transform: for randomised PCA that differs from transforming the same rows.
         fitted = seeded(preprocessor, seed).fit(_named_copy(X, names))
         return fitted, preprocessed(fitted, X, names)

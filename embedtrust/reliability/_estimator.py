@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from embedtrust._neighbors import Matrix
+from embedtrust._progress import shown, stage
 from embedtrust._validation import check_features, row_names, whole_or_nothing
 from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.reducers import fitting, registered_reducers
@@ -72,7 +73,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     random_state : int, RandomState or Generator, optional
         Fixes every shuffle and every fit.
     verbose : int, default=0
-        1 shows a progress bar.
+        1 shows progress on standard error.
 
     Attributes
     ----------
@@ -168,12 +169,12 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         need ``reducer`` to be the one, with the settings, that made them. ``origin`` says in words
         where they came from, for ``origin_`` and the report.
         """
-        with whole_or_nothing(self):
+        with whole_or_nothing(self), shown(bool(self.verbose)):
             self.row_names_, self.origin_ = row_names(X), dict(origin or {})
             X, Y, procedure = check_audit(self, X, y, embedding)
             self.embedding_given_ = Y is not None
             self.preprocessor_, features = procedure.preprocess(X)
-            with Fits(procedure, Tables(X, features), self.n_jobs, self.verbose) as fits:
+            with Fits(procedure, Tables(X, features), self.n_jobs) as fits:
                 self.reducer_, self.embedding_ = fits.embed(Y)
                 self._score(features, procedure.settings)
                 self.permute_, self.n_permutations_ = None, 0
@@ -186,6 +187,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self._warn_of_rows_off_the_map()
         return self
 
+    @stage("scoring the map")
     def _score(self, features: Matrix, settings: ScoreSettings) -> None:
         Y = self.embedding_
         scored, found = score_map(features, Y, settings, self.n_jobs)
@@ -202,6 +204,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.thresholds_ = thresholds(null_scores, *quantiles)
         self.threshold_errors_ = threshold_errors(null_scores, *quantiles)
 
+    @stage("checking the islands")
     def _audit_islands(self, features: Matrix, Y: np.ndarray) -> IslandAudit:
         return IslandAudit(
             features, Y, self.neighbors_, self.metric, self.n_jobs, search=self.check_islands

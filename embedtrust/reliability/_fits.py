@@ -19,10 +19,8 @@ class Fits(Workers):
     busy, changes no result.
     """
 
-    def __init__(
-        self, procedure: Procedure, tables: Tables, n_jobs: int | None, verbose: int
-    ) -> None:
-        super().__init__(tables, n_jobs, verbose, "Mapping")
+    def __init__(self, procedure: Procedure, tables: Tables, n_jobs: int | None) -> None:
+        super().__init__(tables, n_jobs, "mapping")
         self.procedure, self.tables = procedure, tables
         shuffles, n_permutations, _, n_repeats = procedure.design
         self._done: dict[Fit, Any] = {}
@@ -30,15 +28,16 @@ class Fits(Workers):
         self._repeats: list[Fit] = [("repeated_map", i) for i in range(1, n_repeats) if shuffles]
         sure = 1 if len(shuffles) > 1 else fewest_shuffles(n_permutations)
         self._planned = self._repeats + [fit for way in shuffles for fit in _null_maps(way, sure)]
+        self._n_likely = len(self._planned) + fewest_shuffles(n_permutations) - sure
 
     def embed(self, given: np.ndarray | None) -> tuple[Any, np.ndarray]:
         """The reducer and its map of the real data; unfitted, if the map is ``given``."""
+        self.expect_more((given is None) + self._n_likely)
         if given is not None:
             return self.procedure.reducer, given
         # A first fit in this process compiles for all, and a reducer of unknown make stays here.
         if self._planned and fitting.is_compiled(self.procedure.reducer):
             return self._results([("real_map",)])[0]
-        self.expect_more(1 + len(self._planned))
         return self.run_here((self.procedure.real_map,))
 
     def repeats(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -64,8 +63,8 @@ class Fits(Workers):
             n_fits = len(needed) + -len(needed) % self.count
             batch = self._missing(needed + spare)[:n_fits]
             tasks = [(getattr(self.procedure, name), *arguments) for name, *arguments in batch]
-            self.expect_more(len(tasks))
-            self._done.update(zip(batch, self.run(tasks), strict=True))
+            are_last = set(self._missing(spare)) <= set(batch)
+            self._done.update(zip(batch, self.run(tasks, are_last=are_last), strict=True))
         return [self._done[fit] for fit in wanted]
 
     def _missing(self, fits: list[Fit]) -> list[Fit]:

@@ -1,4 +1,4 @@
-"""Run fits in worker processes, on whichever joblib backend is active, with a progress bar."""
+"""Run fits in worker processes, on whichever joblib backend is active, and count them."""
 
 import os
 import signal
@@ -14,6 +14,7 @@ from typing import Any, Self
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import LokyBackend, get_active_backend
 
+from embedtrust._progress import Count, stage
 from embedtrust.reliability._scored_map import compile_kernels
 
 Task = tuple[Callable[..., Any], *tuple[Any, ...]]
@@ -22,36 +23,36 @@ Task = tuple[Callable[..., Any], *tuple[Any, ...]]
 class Workers:
     """Calls ``function(data, *arguments)`` for each task, sending ``data`` to a worker once."""
 
-    def __init__(self, data: Any, n_jobs: int | None, verbose: int, title: str) -> None:
+    def __init__(self, data: Any, n_jobs: int | None, title: str) -> None:
         self._data = self._shared = data
         self._client = getattr(get_active_backend()[0], "client", None)
         self._n_jobs = -1 if self._client and n_jobs is None else n_jobs
         self.count = effective_n_jobs(self._n_jobs)
-        self._bar = _progress_bar(title) if verbose else None
+        self._title, self._n_done, self._n_expected = title, 0, 0
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        if self._bar is not None:
-            self._bar.total = self._bar.total if error else self._bar.n
-            self._bar.close()
+    def __exit__(self, *_: object) -> None:
         self._shared = None  # lets a cluster free its copies
 
     def expect_more(self, n_tasks: int) -> None:
-        """Tell the progress bar how many tasks are thought to remain."""
-        if self._bar is not None:
-            self._bar.total = self._bar.n + max(n_tasks, 0)
-            self._bar.refresh()
+        """Say how many tasks are thought to remain, for the progress line."""
+        self._n_expected = self._n_done + n_tasks
 
     def run_here(self, task: Task) -> Any:
         """Run one task in this process."""
-        return self._counted(task[0](self._data, *task[1:]))
+        with self._counting(1):
+            return _call(self._data, *task)
 
-    def run(self, tasks: Sequence[Task]) -> list[Any]:
+    def run(self, tasks: Sequence[Task], *, are_last: bool = False) -> list[Any]:
         """The result of every task, in order. If one fails, the rest are stopped."""
-        if self.count == 1 or not tasks:
-            return [self.run_here(task) for task in tasks]
+        with self._counting(len(tasks), are_last) as count:
+            if self.count == 1 or not tasks:
+                return count.collect(_call(self._data, *task) for task in tasks)
+            return self._run_in_workers(tasks, count)
+
+    def _run_in_workers(self, tasks: Sequence[Task], count: Count) -> list[Any]:
         if self._client and self._shared is self._data:
             # joblib would send it anew for each batch of tasks.
             (self._shared,) = self._client.scatter([self._data], broadcast=True, hash=False)
@@ -65,17 +66,19 @@ class Workers:
             with warnings.catch_warnings():
                 # joblib replaces a worker that has grown, as by importing PyTorch. No task is lost.
                 warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-                return [self._counted(result) for result in results]
+                return count.collect(results)
         except BaseException as error:
             if results is not None:
                 results.throw(error)  # has joblib end its workers, if Ctrl-C came between results
             raise
 
-    def _counted(self, result: Any) -> Any:
-        if self._bar is not None:
-            self._bar.total = max(self._bar.total, self._bar.n + 1)
-            self._bar.update()
-        return result
+    @contextmanager
+    def _counting(self, n_tasks: int, are_last: bool = False) -> Iterator[Count]:
+        earlier, self._n_done = self._n_done, self._n_done + n_tasks
+        total = self._n_done if are_last else max(self._n_done, self._n_expected)
+        count = Count(total, "fits", are_last, self.count, earlier)
+        with stage(self._title, count):
+            yield count
 
 
 def _call(data: Any, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -135,12 +138,3 @@ def _ctrl_c_held_back() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _progress_bar(title: str) -> Any:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "IProgress not found")  # it then draws a text bar
-        from tqdm.auto import tqdm
-
-    layout = "{desc}: {bar:24} {n_fmt}/{total_fmt} fits, {elapsed} gone, about {remaining} left"
-    return tqdm(desc=title, total=1, smoothing=0, bar_format=layout)
