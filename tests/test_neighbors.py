@@ -6,6 +6,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 
+from embedtrust._neighbors import _approximate as approximate
 from embedtrust._neighbors import _distances as distances
 from embedtrust._neighbors._distances import METRICS, ReferenceRows
 from embedtrust._neighbors._index import NeighborIndex
@@ -86,5 +87,44 @@ def test_approximate_search_has_high_recall_and_repeats():
     found, true = index.graph(10)[1], NeighborIndex(X).graph(10)[1]
     assert (found[:, :, None] == true[:, None, :]).any(axis=2).mean() > 0.98
     np.testing.assert_array_equal(found, NeighborIndex(X, exact_limit=1000, n_jobs=1).graph(10)[1])
+    assert index.recall(10) > 0.98
     restored = pickle.loads(pickle.dumps(index))
     np.testing.assert_array_equal(restored.query(X[:500], 1)[1][:, 0], np.arange(500))
+
+
+def recall_of(index, X, k):
+    rows = np.arange(0, len(X), 10)
+    true = np.sort(cdist(X[rows], X, index.metric))[:, 10:11]  # the first is the row itself
+    return np.mean(index.query(X[rows], k, rows)[0][:, :10] <= true * (1 + 1e-9))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_the_search_goes_as_deep_as_a_round_cluster_needs(metric, monkeypatch):
+    monkeypatch.setattr(approximate, "_FEW_CANDIDATES", 100)  # as few, of a large table's rows
+    X = np.random.default_rng(0).normal(size=(8000, 40))
+    index = NeighborIndex(X, metric, exact_limit=1000)
+    assert 0.95 < recall_of(index, X, 10) < 0.99
+    assert index.recall(10) == pytest.approx(recall_of(index, X, 10), abs=0.01)
+
+
+def test_a_search_that_is_cut_short_says_so():
+    X = np.random.default_rng(0).normal(size=(8000, 40))
+    index = NeighborIndex(X, exact_limit=1000, most_candidates=500)
+    assert index.recall(15) < 0.7
+    assert index.recall(15) == pytest.approx(recall_of(index, X, 15), abs=0.03)
+    assert NeighborIndex(X).recall(15) == 1.0
+
+
+def test_a_search_of_too_few_cells_still_fills_every_place():
+    X = np.random.default_rng(0).normal(size=(2000, 8))
+    distances, indices = NeighborIndex(X, exact_limit=0, most_candidates=1).graph(200)
+    np.testing.assert_array_equal(indices, full_scan(X, X, 200)[1])
+    assert np.isfinite(distances).all()
+
+
+def test_approximate_search_of_awkward_rows(awkward_features):
+    X = np.tile(awkward_features, 7)  # enough columns for it to be used
+    index = NeighborIndex(X, exact_limit=0)
+    assert not index.exact
+    assert np.isclose(index.graph(10)[0], full_scan(X, X, 10)[0], rtol=1e-12, atol=0).mean() > 0.95
+    assert np.isfinite(index.query(np.full((1, X.shape[1]), 1e300), 3)[0]).all()

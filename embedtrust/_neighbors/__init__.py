@@ -1,6 +1,5 @@
 """Distances and nearest neighbours: all that the two methods share."""
 
-from embedtrust._neighbors._approximate import one_openmp_thread
 from embedtrust._neighbors._distances import (
     METRICS,
     SHIFT_INVARIANT,

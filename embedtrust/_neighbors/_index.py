@@ -30,8 +30,9 @@ class NeighborIndex:
     """Nearest rows of ``X``: nearest first, equal distances in row order.
 
     Euclidean, cosine and correlation distances are searched quickly, and approximately above
-    ``exact_limit`` rows. Other metrics, and large sparse matrices, are scanned in full.
-    The index keeps its own copy of the rows.
+    ``exact_limit`` rows. That search goes as deep as a recall of 97% needs, unless it would then
+    compare a row with over ``most_candidates`` others. Other metrics, and large sparse matrices,
+    are scanned in full. The index keeps its own copy of the rows.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class NeighborIndex:
         n_jobs: int | None = None,
         random_state: Any = None,
         exact_limit: float = EXACT_LIMIT,
+        most_candidates: float = np.inf,
     ) -> None:
         self.metric = check_metric(metric)
         self.n_jobs = n_jobs
@@ -57,8 +59,9 @@ class NeighborIndex:
             if self.n_rows > exact_limit and X.shape[1] > _FEW_FEATURES:
                 from sklearn.utils import check_random_state
 
-                seed = check_random_state(0 if random_state is None else random_state)
-                self._approximate = ApproximateSearch(self._rows, int(seed.randint(2**31 - 1)))
+                state = check_random_state(0 if random_state is None else random_state)
+                seed = int(state.randint(2**31 - 1))
+                self._approximate = ApproximateSearch(self._rows, seed, most_candidates, n_jobs)
 
     @cached_property
     def _tiled(self) -> TiledSearch:
@@ -80,6 +83,10 @@ class NeighborIndex:
     def exact(self) -> bool:
         """Whether every answer is the true one."""
         return self._approximate is None
+
+    def recall(self, k: int) -> float:
+        """The share of rows' ten nearest that a search for ``k`` finds, measured on a sample."""
+        return self._approximate.recall(k, self.n_jobs) if self._approximate else 1.0
 
     def as_points(self, X: Matrix) -> np.ndarray | None:
         """Rows as points whose Euclidean distances rise with the metric's, if there are such."""
@@ -119,10 +126,6 @@ class NeighborIndex:
         if self._scanned:
             return _scan(self._scanned, points, own, k, self.n_jobs)
         distances, indices = (self._approximate or self._tiled).search(points, own, k, self.n_jobs)
-        unfilled = np.flatnonzero(np.isinf(distances[:, -1:]).any(axis=1))
-        if len(unfilled):
-            found = self._tiled.search(points[unfilled], own[unfilled], k, self.n_jobs)
-            distances[unfilled], indices[unfilled] = found
         if self.metric in _ANGULAR:
             return distances**2 / 2, indices
         distances *= self._unit

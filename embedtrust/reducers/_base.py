@@ -29,6 +29,8 @@ from embedtrust._neighbors import (
 from embedtrust._validation import check_features, check_varied, draw_seed
 
 _WIDEST_GAP = 3.0  # between one row's distance from the centre and the next, as a ratio
+# Shuffled copies fill every dimension, where a full search would soon cost more than the layout.
+_LAYOUT_SEARCH = {"exact_limit": 20_000, "most_candidates": 40_000}
 
 
 class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -149,5 +151,5 @@ def typical_size(values: np.ndarray) -> float:
 
 def neighbor_graph(X: Matrix, k: int, metric: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's nearest other rows for a library to start from, with distances near 1."""
-    distances, indices = NeighborIndex(X, metric, n_jobs=1, random_state=seed).graph(k)
+    distances, indices = NeighborIndex(X, metric, 1, seed, **_LAYOUT_SEARCH).graph(k)
     return distances / typical_size(distances), indices
