@@ -80,7 +80,10 @@ def unit_of(X: Matrix) -> float:
 
 
 @numba.njit(nogil=True, cache=True)
-def _sum_terms(queries: np.ndarray, tiles: np.ndarray, term: int, out: np.ndarray) -> None:
+def _sum_terms(
+    queries: np.ndarray, tiles: np.ndarray, term: int, root: bool, unit: float, out: np.ndarray
+) -> None:
+    """Each pair's sum of terms over the features, or its ``root``, times ``unit``."""
     totals = np.empty((len(queries), _TILE))
     for t in range(len(tiles)):
         totals[:] = 0.0
@@ -103,7 +106,7 @@ def _sum_terms(queries: np.ndarray, tiles: np.ndarray, term: int, out: np.ndarra
         for i in range(len(queries)):
             target, row = out[i, t * _TILE : (t + 1) * _TILE], totals[i]
             for j in range(len(target)):
-                target[j] = row[j]
+                target[j] = unit * (np.sqrt(row[j]) if root else row[j])
 
 
 class ReferenceRows:
@@ -140,13 +143,12 @@ class ReferenceRows:
             return np.nan_to_num(cdist(dense(Q), self._rows, self.metric), copy=False)
         queries, term = self._padded(Q), _TERMS[self.metric]
         out = np.empty((len(queries), self.n_rows))
-        _sum_terms(queries, self._tiles, term, out)
         if term == _PRODUCTS:
+            _sum_terms(queries, self._tiles, term, False, 1.0, out)
             out /= _norms(queries)[:, None] * self._norms
             return np.subtract(1.0, out.clip(-1.0, 1.0, out=out), out=out)
-        if self.metric == "euclidean":
-            np.sqrt(out, out=out)
-        out *= self._unit**2 if self.metric == "sqeuclidean" else self._unit
+        unit = self._unit**2 if self.metric == "sqeuclidean" else self._unit
+        _sum_terms(queries, self._tiles, term, self.metric == "euclidean", unit, out)
         return out
 
     def _padded(self, X: Matrix, extra_rows: int = 0) -> np.ndarray:
