@@ -122,7 +122,8 @@ class NeighborKernel:
         tails = np.append(np.repeat(self.distinct, self.graph.shape[1]), later)
         heads = np.append(self.distinct[self.graph], duplicate_of[later])
         weights = np.append(weights, np.ones(len(later)))
-        directed = sparse.csr_array((weights, (tails, heads)), (self.n_rows, self.n_rows))
+        edges = tails.astype(np.int32), heads.astype(np.int32)  # SciPy keeps the type in every copy
+        directed = sparse.csr_array((weights, edges), (self.n_rows, self.n_rows))
         points = self.index.as_points(X) if X.shape[1] <= _MAX_FEATURES else None
         if points is not None:
             self.centre = points.mean(axis=0)
@@ -178,7 +179,7 @@ class NeighborKernel:
             kernel.reference, kernel.width = ReferenceRows(X, metric), saved.positive("rbf_width")
         kernel.n_rows, kernel.distinct, kernel.graph = len(X), distinct, graph
         kernel.kinds = saved.integers("kinds", len(X), below=len(distinct))
-        # An approximate search would tie the answers to one version of its library.
+        # An approximate search would tie the answers to one version of its code.
         kernel.index = NeighborIndex(X[distinct], metric, exact_limit=np.inf)
         kernel.index.duplicate_distance = saved.number("duplicate_distance")
         kernel.radii = saved.floats("radii", len(distinct), low=0)
@@ -188,6 +189,10 @@ class NeighborKernel:
                 saved.refuse("centre", f"null for the metric {metric}")
             kernel.centre = saved.floats("centre", point.shape[1])
         return kernel
+
+    def recall(self) -> float:
+        """Return the share of rows' nearest neighbours that the graph's search found."""
+        return self.index.recall(self.graph.shape[1] + 1)
 
     def settings(self) -> dict[str, Any]:
         """Return the settings as they took effect."""
@@ -301,6 +306,10 @@ class PrecomputedKernel:
         # Having no ties at all does not make a row the same as an isolated fitted one.
         duplicate_of[weights.sum(axis=1) == 0] = -1
         return NewAffinities(weights, self._typicality(weights), duplicate_of)
+
+    def recall(self) -> float:
+        """Return 1, since nothing was searched for."""
+        return 1.0
 
     def settings(self) -> dict[str, Any]:
         """Return the settings as they took effect: it has none."""

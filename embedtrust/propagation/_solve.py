@@ -43,11 +43,10 @@ def random_walks(weights: Graph, stops: sparse.csr_array, n_jobs: int | None) ->
         free = reverse_cuthill_mckee(weights, symmetric_mode=True)
         free = free[~is_end[free] & np.isin(component[free], component[stopping > 0])]
         free = free[np.argsort(np.diff(weights.indptr)[free], kind="stable")]
-        outgoing = weights[free]
-        exits = outgoing @ ends + doubtful[free]
+        exits = (weights @ ends + doubtful)[free]
         unit = 0.01 * stopping.mean()  # steps need fewer digits than chances, and are far larger
         sources = sparse.hstack([exits, sparse.csr_array(unit * degrees[free, None])], "csr")
-        solved = solve_laplacian(outgoing[:, free], exits.sum(axis=1), sources, n_jobs)
+        solved = solve_laplacian(weights[free][:, free], exits.sum(axis=1), sources, n_jobs)
         solved[:, -1] /= unit
         # Every walk ends somewhere, which gives a check that does not rest on the solver.
         if not (np.abs(solved[:, :-1].sum(axis=1) - 1) < 1e-5).all():
