@@ -67,7 +67,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         Test the gaps between the map's islands, and flag broken rows as dubious. False skips
         both, and gives the flags exactly as published. The scores are the same either way.
     max_reference : "auto", int or None, default="auto"
-        As in `~embedtrust.reliability_scores`.
+        As in `~embedtrust.reliability_scores`. None also scores every row of each shuffle.
     n_jobs : int, optional
         Worker processes; -1 is one for each core. It never changes the result.
     random_state : int, RandomState or Generator, optional
@@ -104,9 +104,13 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         meet in the data. A verdict covers all that had been merged with either island.
     permute_ : str or None
         The shuffle used. As ``permute``, it gives the same null again.
-    n_permutations_ : int
+    n_permutations_, n_null_rows_ : int
+        How many shuffles make up the null, and how many rows of each were scored.
     sampled_, n_reference_ : bool, int
         Whether rows were scored against a sample, and against how many rows.
+    neighbor_recall_ : float
+        The share of rows' ten nearest neighbours that the search finds: 1.0 if it is exact, and
+        otherwise measured on 1,000 rows.
     row_names_ : Index or None
         The index of ``X``, if it was a DataFrame.
     embedding_given_, exact_neighbors_ : bool
@@ -177,7 +181,7 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             with Fits(procedure, Tables(X, features), self.n_jobs) as fits:
                 self.reducer_, self.embedding_ = fits.embed(Y)
                 self._score(features, procedure.settings)
-                self.permute_, self.n_permutations_ = None, 0
+                self.permute_, self.n_permutations_, self.n_null_rows_ = None, 0, 0
                 if self.n_permutations:
                     self.permute_, null_scores = draw_null(fits, self.embedding_, self.scores_)
                     self._set_thresholds(null_scores)
@@ -196,10 +200,11 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self._scored, self._placement = scored, Placement.fit(scored, features, Y, found)
         self._n_features_out = Y.shape[1]
         self.exact_neighbors_ = scored.index.exact
+        self.neighbor_recall_ = scored.index.recall(self.neighbors_.shape[1])
 
     def _set_thresholds(self, null_scores: np.ndarray) -> None:
         quantiles = self.dubious_quantile, self.trustworthy_quantile
-        self.n_permutations_ = len(null_scores)
+        self.n_permutations_, self.n_null_rows_ = null_scores.shape
         self.null_scores_ = null_scores[~np.isnan(null_scores)]
         self.thresholds_ = thresholds(null_scores, *quantiles)
         self.threshold_errors_ = threshold_errors(null_scores, *quantiles)
@@ -229,9 +234,8 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.flag_stability_ = np.where(len(flags) > 1, (flags == flags[0]).mean(axis=0), np.nan)
 
     def _warn_of_rows_off_the_map(self) -> None:
-        n_rows = len(self.embedding_)
-        real = n_rows - len(self._scored.Y)
-        shuffled = self.n_permutations_ * n_rows - len(getattr(self, "null_scores_", []))
+        real = len(self.embedding_) - len(self._scored.Y)
+        shuffled = self.n_permutations_ * self.n_null_rows_ - len(getattr(self, "null_scores_", []))
         if real or shuffled:
             warnings.warn(
                 f"{real} rows of the map have no finite coordinates and count as dubious; "

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from embedtrust.reducers import fitting
-from embedtrust.reliability._flags import MAX_SHUFFLES, fewest_shuffles
+from embedtrust.reliability._flags import MAX_SHUFFLES
 from embedtrust.reliability._procedure import MapScores, Procedure, Tables
 from embedtrust.reliability._workers import Workers
 
@@ -22,13 +22,13 @@ class Fits(Workers):
     def __init__(self, procedure: Procedure, tables: Tables, n_jobs: int | None) -> None:
         super().__init__(tables, n_jobs, "mapping")
         self.procedure, self.tables = procedure, tables
-        shuffles, n_permutations, _, n_repeats = procedure.design
+        shuffles, n_permutations, _, n_repeats, fewest, _ = procedure.design
         self._done: dict[Fit, Any] = {}
         self._most = MAX_SHUFFLES if n_permutations == "auto" else int(n_permutations)
         self._repeats: list[Fit] = [("repeated_map", i) for i in range(1, n_repeats) if shuffles]
-        sure = 1 if len(shuffles) > 1 else fewest_shuffles(n_permutations)
+        sure = 1 if len(shuffles) > 1 else fewest
         self._planned = self._repeats + [fit for way in shuffles for fit in _null_maps(way, sure)]
-        self._n_likely = len(self._planned) + fewest_shuffles(n_permutations) - sure
+        self._n_likely = len(self._planned) + fewest - sure
 
     def embed(self, given: np.ndarray | None) -> tuple[Any, np.ndarray]:
         """The reducer and its map of the real data; unfitted, if the map is ``given``."""

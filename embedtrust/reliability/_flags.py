@@ -1,17 +1,21 @@
 """From the scores of shuffled copies to thresholds and flags.
 
-``null_scores`` has one row for each shuffle, and one column for each row of the data.
+``null_scores`` has one row for each shuffle, and one column for each row that was scored.
 NaN stands for a row that the reducer left off the map.
 """
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
 from embedtrust.reliability._scores import UNDEFINED_SCORE
 
 FLAGS = ("trustworthy", "intermediate", "dubious")
 MIN_SHUFFLES = 5  # with fewer, their scatter says too little about the thresholds' error
+MIN_LARGE_SHUFFLES = 3  # of a large table, where each is slow: `_caution` makes up for the two
 MAX_SHUFFLES = 100
 SETTLED_SHARE = 0.01
+_SCORED_SHARE = 0.1  # of the rows of a large table's shuffle
+_TAIL_ROWS = 250  # or enough for this many to lie beyond either threshold
 _CAUTION = 2.0  # thresholds are allowed for as being off by this many standard errors
 _ROUNDING = 1e-9  # scores closer than this are equal
 
@@ -53,9 +57,24 @@ def threshold_errors(null_scores: np.ndarray, low: float, high: float) -> tuple[
     return errors[0], errors[1]
 
 
-def fewest_shuffles(n_permutations: int | str) -> int:
+def fewest_shuffles(n_permutations: int | str, large: bool) -> int:
     """How many shuffles are sure to be needed."""
-    return MIN_SHUFFLES if n_permutations == "auto" else int(n_permutations)
+    if n_permutations != "auto":
+        return int(n_permutations)
+    return MIN_LARGE_SHUFFLES if large else MIN_SHUFFLES
+
+
+def rows_to_score(n_rows: int, low: float, high: float) -> int:
+    """How many of a large table's shuffled rows it takes to place the two quantiles."""
+    tail = max(min(low, 1 - high), 1 / n_rows)
+    return min(n_rows, round(max(_SCORED_SHARE * n_rows, _TAIL_ROWS / tail)))
+
+
+def _caution(n_shuffles: int) -> float:
+    """Standard errors to allow: more for fewer shuffles than usual, as Student's t has it."""
+    if n_shuffles >= MIN_SHUFFLES:
+        return _CAUTION
+    return float(stdtrit(n_shuffles - 1, stdtr(MIN_SHUFFLES - 1, _CAUTION)))
 
 
 def shuffles_needed(scores: np.ndarray, null_scores: np.ndarray, low: float, high: float) -> int:
@@ -63,7 +82,7 @@ def shuffles_needed(scores: np.ndarray, null_scores: np.ndarray, low: float, hig
     limits, errors = thresholds(null_scores, low, high), threshold_errors(null_scores, low, high)
     # A threshold errs one way only, so half of the rows within reach of it can change.
     within_reach = [
-        np.abs(scores - limit) < _CAUTION * error - _ROUNDING
+        np.abs(scores - limit) < _caution(len(null_scores)) * error - _ROUNDING
         for limit, error in zip(limits, errors, strict=True)
     ]
     unsettled = np.sum(within_reach) / 2 / len(scores)

@@ -22,7 +22,7 @@ def draw_null(fits: Fits, Y: np.ndarray, scores: np.ndarray) -> tuple[str, np.nd
     design = fits.procedure.design
     permute = _choose_shuffle(fits, scores)
     _check_is_honest(fits, fits.shuffled(permute, 1)[0], Y)
-    n_shuffles = _flags.fewest_shuffles(design.n_permutations)
+    n_shuffles = design.fewest
     while True:
         null_scores = np.array([found.scores for found in fits.shuffled(permute, n_shuffles)])
         if design.n_permutations != "auto":
@@ -42,7 +42,7 @@ def _choose_shuffle(fits: Fits, scores: np.ndarray) -> str:
     Structure that outlives a shuffle raises the null's scores, and so lowers the flags. Where the
     choice is close the two give the same flags, so a small change in the data cannot cause a jump.
     """
-    shuffles, _, quantiles, _ = fits.procedure.design
+    shuffles, _, quantiles, *_ = fits.procedure.design
     if len(shuffles) == 1 or not fits.accepts(shuffles[1]):
         return shuffles[0]
     usual, other = (

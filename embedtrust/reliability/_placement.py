@@ -108,7 +108,7 @@ class Placement:
             reference,
             saved.choice("listed", (True, False)),
         )
-        # An approximate search would tie the answers to one version of its library.
+        # An approximate search would tie the answers to one version of its code.
         metric = saved.choice("metric", METRICS)
         on_map = slice(None) if len(rows) == len(Y) else rows
         placement = cls(

@@ -1,6 +1,6 @@
 """How a table becomes a scored map, and the checks that come before the first one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,8 @@ from embedtrust._validation import (
     row_names,
 )
 from embedtrust.reducers import fitting
-from embedtrust.reliability._scored_map import ScoreSettings, score_map
+from embedtrust.reliability._flags import fewest_shuffles, rows_to_score
+from embedtrust.reliability._scored_map import ScoreSettings, wide_scores
 from embedtrust.reliability._shuffles import shuffle, shuffles_to_try
 
 _SAMPLE_ROWS = 400
@@ -42,6 +43,8 @@ class NullDesign(NamedTuple):
     n_permutations: int | str
     quantiles: tuple[float, float]
     n_repeats: int
+    fewest: int  # shuffles
+    n_scored: int  # rows of each shuffle
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class Procedure:
 
     def repeated_map(self, tables: Tables, repeat: int) -> tuple[np.ndarray, np.ndarray]:
         Y = self.real_map(tables, repeat)[1]
-        return Y, self._scored(tables.features, Y).scores
+        return Y, wide_scores(tables.features, Y, np.arange(len(Y)), self.settings, self.n_threads)
 
     def null_map(
         self, tables: Tables, permute: str, number: int, kind: int = NULL
@@ -81,18 +84,18 @@ class Procedure:
         try:
             with np.errstate(invalid="ignore"):
                 _, features = self.preprocess(shuffle(tables.raw, permute, shuffling), kind, number)
-            return self._scored(features, fitting.fit_map(self.reducer, features, mapping)[1])
+            return self._scored(
+                features, fitting.fit_map(self.reducer, features, mapping)[1], mapping
+            )
         except ValueError as error:
             if permute != "centred-rows":
                 raise
             return error  # centred values can be negative, which a log or NMF cannot take
 
-    def _scored(self, X: Matrix, Y: np.ndarray) -> MapScores:
-        wide = replace(self.settings, local_neighborhood=None)  # no null uses local scores
-        scores = score_map(X, Y, wide, self.n_threads)[1].main
-        return MapScores(
-            np.where(np.isfinite(Y).all(axis=1), scores, np.nan), sample_rows(Y).copy()
-        )
+    def _scored(self, X: Matrix, Y: np.ndarray, seed: int) -> MapScores:
+        rows = np.random.default_rng(seed).choice(len(Y), self.design.n_scored, replace=False)
+        scores = wide_scores(X, Y, np.sort(rows), self.settings, self.n_threads)
+        return MapScores(scores, sample_rows(Y).copy())
 
 
 def sample_rows(rows: Matrix) -> Matrix:
@@ -135,7 +138,12 @@ def check_audit(
         fitting.check_carries_no_data(reducer, X.shape[0])
         if Y is not None and is_count(getattr(reducer, "n_components", None)):
             check_same_axes(Y.shape[1], reducer.n_components)
-    design = NullDesign(shuffles, audit.n_permutations, quantiles, audit.n_repeats)
+    large = settings.is_large(X.shape[0])
+    fewest = fewest_shuffles(audit.n_permutations, large)
+    n_scored = rows_to_score(X.shape[0], *quantiles) if large else X.shape[0]
+    design = NullDesign(
+        shuffles, audit.n_permutations, quantiles, audit.n_repeats, fewest, n_scored
+    )
     names = getattr(audit, "feature_names_in_", None)
     threads = 1 if audit.n_jobs == 1 else None  # a worker gets its share of the cores
     return X, Y, Procedure(reducer, audit.preprocessor, names, settings, design, threads)

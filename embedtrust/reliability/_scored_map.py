@@ -1,6 +1,6 @@
 """A table beside its map: scores for its own rows and for new ones, at any size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -52,6 +52,10 @@ class ScoreSettings:
                 f"neighborhood={self.neighborhood!r} of n_samples={n_reference} rows is {k} "
                 f"neighbours; a score needs at least {MIN_NEIGHBORS}, and fewer than the rows."
             )
+
+    def is_large(self, n_rows: int) -> bool:
+        """Whether a table has so many rows that samples may stand in for them."""
+        return self.max_reference is not None and n_rows > EXACT_ROWS
 
     def n_reference(self, n_rows: int) -> int:
         """How many of the rows each row is compared with."""
@@ -165,24 +169,42 @@ def score_map(
     X: Matrix, Y: np.ndarray, settings: ScoreSettings, n_jobs: int | None
 ) -> tuple[ScoredMap, Scores]:
     """Score every row. Rows off the map get the lowest score, and the rest ignore them."""
-    on_map = np.isfinite(Y).all(axis=1)
+    scored, on_map = _part_on_map(X, Y, settings, n_jobs)
+    found, rows = scored.own_scores(), np.flatnonzero(on_map)
     if on_map.all():
-        scored = ScoredMap.of(X, Y, settings, n_jobs)
-        return scored, scored.own_scores()
-    rows = np.flatnonzero(on_map)
-    if 2 * len(rows) < len(Y):
-        raise ValueError(
-            f"Only {len(rows)} of {len(Y)} rows have finite coordinates; at least half must."
-        )
-    settings.check(len(rows))
-    scored = ScoredMap.of(X[rows], Y[rows], settings, n_jobs)
-    found = scored.own_scores()
+        return scored, found
     main, local = np.full((2, len(Y)), OFF_MAP_SCORE)
     neighbors = np.empty((len(Y), found.neighbors.shape[1]), np.intp)
     main[rows], local[rows], neighbors[rows] = found.main, found.local, rows[found.neighbors]
     if neighbors.size:
         neighbors[~on_map] = rows[scored.index.query(X[~on_map], neighbors.shape[1])[1]]
     return scored, Scores(main, local, neighbors)
+
+
+def wide_scores(
+    X: Matrix, Y: np.ndarray, rows: np.ndarray, settings: ScoreSettings, n_jobs: int | None
+) -> np.ndarray:
+    """The scores of some ``rows``, as `score_map` gives them, but NaN for those off the map."""
+    scored, on_map = _part_on_map(X, Y, replace(settings, local_neighborhood=None), n_jobs)
+    kept, scores = rows[on_map[rows]], np.full(len(rows), np.nan)
+    scores[on_map[rows]] = scored.scores(X[kept], Y[kept], np.cumsum(on_map)[kept] - 1).main
+    return scores
+
+
+def _part_on_map(
+    X: Matrix, Y: np.ndarray, settings: ScoreSettings, n_jobs: int | None
+) -> tuple[ScoredMap, np.ndarray]:
+    """The rows that have finite coordinates, and which they are."""
+    on_map = np.isfinite(Y).all(axis=1)
+    if on_map.all():
+        return ScoredMap.of(X, Y, settings, n_jobs), on_map
+    rows = np.flatnonzero(on_map)
+    if 2 * len(rows) < len(Y):
+        raise ValueError(
+            f"Only {len(rows)} of {len(Y)} rows have finite coordinates; at least half must."
+        )
+    settings.check(len(rows))
+    return ScoredMap.of(X[rows], Y[rows], settings, n_jobs), on_map
 
 
 @cache
