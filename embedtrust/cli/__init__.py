@@ -8,6 +8,7 @@ import io
 import sys
 from collections.abc import Sequence
 
+from embedtrust._process import collect_garbage_sparingly
 from embedtrust.cli._interrupts import INTERRUPTED, interruptible, report_interrupt
 from embedtrust.cli._options import parse_options
 
@@ -17,6 +18,8 @@ __all__ = ["main"]
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     options = parse_options(sys.argv[1:] if argv is None else argv)
+    if argv is None:
+        collect_garbage_sparingly()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # An id that the terminal cannot show must not cost the user a finished run.
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)

@@ -3,10 +3,9 @@
 import os
 import signal
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from multiprocessing import Pipe, resource_tracker
 from typing import Any, Self
@@ -14,6 +13,7 @@ from typing import Any, Self
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import LokyBackend, get_active_backend
 
+from embedtrust._process import start_worker
 from embedtrust._progress import Count, stage
 from embedtrust.reliability._scored_map import compile_kernels
 
@@ -94,7 +94,7 @@ def _worker_setup() -> dict[str, Any]:
         return {}
     # Ours would displace an initializer from the user's parallel_config, so it calls theirs.
     theirs = backend.backend_kwargs.get("initializer"), backend.backend_kwargs.get("initargs", ())
-    return {"initializer": _start_worker, "initargs": (_lifeline()[0], *theirs)}
+    return {"initializer": start_worker, "initargs": (_lifeline()[0], *theirs)}
 
 
 @cache
@@ -111,23 +111,9 @@ def _lifeline() -> tuple[Any, Any]:
     return reader, writer
 
 
-def _start_worker(lifeline: Any, initializer: Callable[..., Any] | None, initargs: Any) -> None:
-    """Have a worker end with its parent, and leave Ctrl-C to the parent, which ends it quietly."""
-
-    def end_with_parent() -> None:
-        with suppress(EOFError, OSError):
-            lifeline.recv_bytes()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    if initializer is not None:
-        initializer(*initargs)
-
-
 @contextmanager
 def _ctrl_c_held_back() -> Iterator[None]:
-    """Block Ctrl-C, which new workers inherit: they import for seconds before `_start_worker`."""
+    """Block Ctrl-C, which new workers inherit: they import joblib before `start_worker`."""
     if sys.platform == "win32":
         yield
         return
