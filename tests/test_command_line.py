@@ -80,6 +80,19 @@ def test_demo_says_that_it_is_simulated(capsys):
     assert b"simulated" in written()["report.html"]
 
 
+@pytest.mark.parametrize(
+    ("given", "reducer"),
+    [
+        ("", "pacmap"),
+        ("--reducer tsne", "tsne"),
+        ("--reducer-param min_dist=0.5", None),
+        ("--paper grb", None),
+    ],
+)
+def test_the_demo_takes_pacmap_unless_an_option_means_another_reducer(given, reducer):
+    assert parse_options(["demo", "--out", "o", *given.split()]).reducer == reducer
+
+
 def test_classify_propagates_over_the_components_and_flags_nothing():
     results = run(f"classify t.csv {LABELS} --pca 3 --no-calibrate --kernel rbf --gamma 0.7")
     model = PriorWeightedLabelPropagation(PRIORS, kernel="rbf", gamma=0.7, calibrate=False)

@@ -135,8 +135,8 @@ _INPUT: dict[str, list[_Option]] = {
 
 _METHOD: dict[str, list[_Option]] = {
     "the map and its audit": [
-        ("--reducer", "NAME", "umap (default), tsne, pacmap, pca, a plugin, or module:Class for "
-         "any class with fit_transform", {}),
+        ("--reducer", "NAME", "umap (default), tsne, pacmap (the demo's default), pca, a plugin, "
+         "or module:Class for any class with fit_transform", {}),
         ("--reducer-param", "NAME=VALUE", "its settings, as in n_neighbors=30,min_dist=0.3",
          {"type": values.parameters, "action": "extend", "default": []}),
         ("--pca", "K", "reduce to K principal components first, anew for each shuffle",
@@ -317,6 +317,8 @@ def parse_options(argv: Sequence[str]) -> argparse.Namespace:
     options.flags = options.audits and options.permutations != 0
     options.check_islands = options.audits and options.check_islands
     if options.command == "demo":
+        if not (options.reducer or options.reducer_param or options.paper):
+            options.reducer = "pacmap"  # on a new machine it compiles in a fraction of UMAP's time
         return options
 
     for name, needed in _NEEDS.items():

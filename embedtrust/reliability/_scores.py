@@ -41,6 +41,16 @@ def _pack(distances: np.ndarray, own: np.ndarray, index_bits: int, keys: np.ndar
 
 
 @numba.njit(nogil=True, cache=True)
+def _merge_sort(columns: np.ndarray, distances: np.ndarray) -> None:
+    """A stable sort by distance. Fancy indexing would take numba seconds more to compile."""
+    given, values = columns.copy(), np.empty(len(columns))
+    for j in range(len(given)):
+        values[j] = distances[given[j]]
+    for j, place in enumerate(np.argsort(values, kind="mergesort")):
+        columns[j] = given[place]
+
+
+@numba.njit(nogil=True, cache=True)
 def _unpack(keys: np.ndarray, distances: np.ndarray, index_bits: int, order: np.ndarray) -> None:
     """The exact order of the nearest columns, from keys whose first ``k`` are sorted."""
     k, mask = order.shape[1], (1 << index_bits) - 1
@@ -73,7 +83,7 @@ def _unpack(keys: np.ndarray, distances: np.ndarray, index_bits: int, order: np.
             found[place] = column
             moves += j - place
             if moves > 16 * size:
-                found[:size] = found[:size][np.argsort(exact[found[:size]], kind="mergesort")]
+                _merge_sort(found[:size], exact)
                 break
         for j in range(k):
             order[i, j] = found[j]
