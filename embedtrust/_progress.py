@@ -24,7 +24,7 @@ class Count:
     """Steps of like cost, of which ``at_once`` run side by side."""
 
     total: int
-    unit: str = ""  # without one, a percentage is shown
+    unit: str = "steps"
     is_final: bool = False  # otherwise more steps may follow, and the time left is unknown
     at_once: int = 1
     earlier: int = 0  # steps that were done before these began
@@ -51,18 +51,32 @@ class Count:
 
     def text(self, now: float) -> str:
         done = self.earlier + len(self.times)
-        if not self.unit:
-            return f"{100 * done // max(self.total, 1)}%"
         text = f"{done:,} of {'' if self.is_final else 'about '}{self.total:,} {self.unit}"
         left = self.seconds_left(now)
         return f"{text}, about {_clock(left)} left" if left and left >= 1 else text
+
+
+@dataclass
+class _Stage:
+    name: str
+    count: Count | None
+    n_passes: int = 0
+    latest_pass: Count = field(default_factory=lambda: Count(0))
+
+    def text(self, now: float) -> str:
+        if self.count:
+            return f"{self.name}: {self.count.text(now)}"
+        done, total = len(self.latest_pass.times), self.latest_pass.total
+        # The percentage is of one pass, so it must not be taken for that of the whole stage.
+        share = f" (pass {self.n_passes}: {100 * done // total}%)" if done < total else ""
+        return self.name + share
 
 
 class _Line:
     """Redrawn in place on a terminal or in a notebook; written now and then to a log."""
 
     def __init__(self) -> None:
-        self.parts: list[str | Count] = []
+        self.stages: list[_Stage] = []
         self.lock, self.finished = threading.RLock(), threading.Event()
         self._stream, self._start, self._width = sys.stderr, monotonic(), 0
         in_notebook = type(self._stream).__module__.startswith("ipykernel")
@@ -78,8 +92,9 @@ class _Line:
             if self.finished.is_set():
                 return
             now, (shortest, longest) = monotonic(), _LOG_SECONDS
-            gone, doing = now - self._start, _describe(self.parts, now)
-            text = f"[{_clock(gone)}] {doing or 'Working'}"
+            gone = now - self._start
+            doing = ", ".join(stage.text(now) for stage in self.stages) or "working"
+            text = f"[{_clock(gone)}] {doing[0].upper()}{doing[1:]}"
             if self._in_place:
                 # A line that wrapped could not be taken back.
                 self._replace(text[: shutil.get_terminal_size().columns - 1])
@@ -123,19 +138,28 @@ def shown(wanted: bool) -> Iterator[None]:
 
 
 @contextmanager
-def stage(*parts: str | Count) -> Iterator[None]:
-    """Name a block or a function, in lower case, or count its steps. Stages nest."""
+def stage(name: str, count: Count | None = None) -> Iterator[None]:
+    """Name a block or a function, in lower case. Stages nest."""
     if (line := _line.get()) is None:
         yield
         return
-    outer = line.parts
+    outer = line.stages
     try:
-        line.parts = [*outer, *parts]
-        if not outer and isinstance(parts[0], str):
+        line.stages = [*outer, _Stage(name, count)]
+        if not outer:
             line.draw()  # the work may hold the GIL, and keep the thread from naming it
         yield
     finally:
-        line.parts = outer
+        line.stages = outer
+
+
+def count_pass(n_steps: int) -> Count:
+    """Count one pass through the data for the stage at work, which may make several."""
+    count = Count(n_steps)
+    if (line := _line.get()) and line.stages:
+        line.stages[-1].n_passes += 1
+        line.stages[-1].latest_pass = count
+    return count
 
 
 @contextmanager
@@ -147,16 +171,6 @@ def paused() -> Iterator[None]:
     with line.lock:
         line.erase()
         yield
-
-
-def _describe(parts: list[str | Count], now: float) -> str:
-    text = ""
-    for part in parts:
-        if isinstance(part, str):
-            text += f", {part}" if text else part
-        elif text:  # a count means nothing without a name
-            text += f": {part.text(now)}"
-    return text[:1].upper() + text[1:]
 
 
 def _clock(seconds: float) -> str:

@@ -8,7 +8,7 @@ from functools import cache
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-from embedtrust._progress import Count, stage
+from embedtrust._progress import count_pass
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -33,8 +33,8 @@ def for_each_block(
     """Call ``work`` on consecutive slices of the rows. It should release the GIL."""
     blocks = [slice(i, min(i + block_size, n_rows)) for i in range(0, n_rows, block_size)]
     n_threads = min(thread_count(n_jobs), len(blocks)) if len(blocks) > 1 else 1
-    count = Count(len(blocks))
-    with _libraries().limit(limits=1, user_api="blas"), stage(count):
+    count = count_pass(len(blocks))
+    with _libraries().limit(limits=1, user_api="blas"):
         if n_threads == 1:
             count.collect(map(work, blocks))
             return

@@ -58,7 +58,7 @@ def test_a_terminal_sees_every_stage_and_is_left_as_quiet_leaves_it(tmp_path):
         "Classifying",
         "Holding out labels",
         "Choosing rows to label",
-        "Mapping",
+        "Mapping and shuffling",
         "Scoring the map",
         "Checking the islands",
         "Summing up",
@@ -90,15 +90,16 @@ def test_fits_are_counted_only_if_verbose(blobs, capsys, monkeypatch, n_permutat
     audit.set_params(random_state=0).fit(blobs)
     assert capsys.readouterr().err == ""
     audit.set_params(verbose=1).fit(blobs)
-    assert re.search(f"Mapping: [1-6] of {total}", capsys.readouterr().err)
+    assert re.search(f"Mapping and shuffling: [1-6] of {total}", capsys.readouterr().err)
 
 
 def test_blocks_of_rows_are_counted_for_their_stage(capsys, monkeypatch):
     monkeypatch.setattr(_progress, "_REDRAW_SECONDS", 0.005)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     with shown(True), stage("scoring"), stage("finding neighbours"):
-        for_each_block(lambda block: time.sleep(0.1), 40, 10, 2)
-    assert "Scoring, finding neighbours: 50%" in capsys.readouterr().err
+        for_each_block(lambda block: None, 40, 10, 1)
+        for_each_block(lambda block: time.sleep(0.2 * (block.start > 10)), 40, 10, 2)
+    assert "Scoring, finding neighbours (pass 2: 50%)" in capsys.readouterr().err
 
 
 def test_a_slow_first_round_does_not_count_towards_the_time_left():

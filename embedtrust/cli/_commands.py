@@ -9,7 +9,7 @@ from importlib.util import find_spec
 import joblib
 
 from embedtrust._io import write_archive
-from embedtrust._progress import stage
+from embedtrust._progress import shown, stage
 from embedtrust.cli._analysis import analyse
 from embedtrust.cli._folder import OutputFolder
 from embedtrust.cli._inputs import input_paths, load_study, simulate_study
@@ -27,9 +27,9 @@ _TURN = threading.RLock()
 
 def run_command(options: Namespace, stop_if_interrupted: Callable[[], None]) -> None:
     """Do what demo, run, audit, classify or tune asks for."""
-    screen, names = Screen(), planned_files(options)
+    screen, names, quiet = Screen(), planned_files(options), options.quiet
     folder = OutputFolder(options.out, options.command, input_paths(options), screen.say)
-    with folder.claimed(names) as drafts, _TURN, screen.watching(options.quiet):
+    with folder.claimed(names) as drafts, _TURN, screen.watching(quiet), shown(not quiet):
         if options.save_model:
             check_model_path(options.save_model, folder.inputs, [options.out / n for n in names])
         with stage("reading the table"):

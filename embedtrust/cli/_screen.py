@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 from numba.core import event
 
-from embedtrust._progress import paused, shown
+from embedtrust._progress import paused
 from embedtrust.exceptions import EmbedTrustWarning
 
 # Some libraries compile a little on every run. More than this is a first run.
@@ -40,7 +40,7 @@ class Screen:
 
     @contextmanager
     def watching(self, quiet: bool = False) -> Iterator[None]:
-        """Show each warning as one line, once. Unless `quiet`, show progress and long compiling."""
+        """Show each warning as one line, once. Unless `quiet`, say so when compiling is long."""
         seen = set()
 
         def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
@@ -51,7 +51,7 @@ class Screen:
                     self.notes.append(str(message))
 
         notice = event.install_listener("numba:compile", _CompileNotice())
-        with warnings.catch_warnings(), shown(not quiet), nullcontext() if quiet else notice:
+        with warnings.catch_warnings(), nullcontext() if quiet else notice:
             warnings.simplefilter("always", EmbedTrustWarning)
             warnings.showwarning = show
             yield

@@ -20,7 +20,9 @@ class Fits(Workers):
     """
 
     def __init__(self, procedure: Procedure, tables: Tables, n_jobs: int | None) -> None:
-        super().__init__(tables, n_jobs, "mapping")
+        super().__init__(
+            tables, n_jobs, "mapping and shuffling" if procedure.design.shuffles else "mapping"
+        )
         self.procedure, self.tables = procedure, tables
         shuffles, n_permutations, _, n_repeats, fewest, _ = procedure.design
         self._done: dict[Fit, Any] = {}
