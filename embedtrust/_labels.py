@@ -78,7 +78,8 @@ def encode_labels(y: ArrayLike) -> tuple[NDArray[Any], NDArray[np.intp]]:
     labelled = is_labelled(labels)
     if not labelled.any():
         raise ValueError(
-            f"None of the {len(labels)} rows has a label; expected labels of at least two classes."
+            f"None of the {len(labels)} rows has a label; expected labels of at least two classes. "
+            "embedtrust.model_selection.suggest_labels chooses rows to start with."
         )
     given = pd.Series(labels[labelled]).infer_objects().to_numpy()
     kind = pd.api.types.infer_dtype(given)

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import rbf_kernel
 
 from embedtrust import PriorWeightedLabelPropagation as Propagation
+from embedtrust.model_selection import suggest_labels
 
 pytestmark = pytest.mark.filterwarnings("ignore:No label reaches:embedtrust.EmbedTrustWarning")
 
@@ -93,6 +94,23 @@ def test_ten_rows_beyond_one_end_of_a_class_are_marked_whether_fitted_or_new():
     model = Propagation().fit(np.vstack([points, extreme]), np.append(y, [-1] * 10))
     assert model.novelty_[-10:].min() > 0.9
     assert_array_equal(np.flatnonzero(model.novel_groups_ >= 0), np.arange(2500, 2510))
+
+
+@pytest.mark.parametrize("n_extreme", [12, 300])
+def test_a_loose_or_a_large_group_does_not_hide_itself(n_extreme):
+    points, truth = make_blobs([2000, 500], centers=[[0, 0, 0, 0], [-4, 0, 0, 0]], random_state=0)
+    extreme = np.random.default_rng(0).normal([6.5, 0, 0, 0], [0.05, 1, 1, 1], (n_extreme, 4))
+    y = np.append(labels(truth, 5), [-1] * n_extreme)
+    model = Propagation().fit(np.vstack([points, extreme]), y)
+    assert np.median(model.novelty_[2500:]) > 0.9
+    assert np.mean(model.novel_groups_[2500:] >= 0) > 0.8
+    assert (suggest_labels(model)["row"] >= 2500).any()
+
+
+def test_a_label_that_is_probably_wrong_covers_nothing():
+    guess = np.arange(len(X)) == np.flatnonzero(TRUTH == 2)[0]
+    model = Propagation().fit(X, np.where(guess, 2, Y), np.where(guess, 0.1, 1))
+    assert_allclose(model.novelty_, Propagation().fit(X, Y).novelty_, atol=1e-6)
 
 
 def test_one_wild_row_is_novel_and_an_unreached_cluster_wholly_so():

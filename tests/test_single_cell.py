@@ -174,6 +174,17 @@ def test_annotation_from_genes_and_with_nothing_novel(adata, tmp_path):
     assert saved.uns["embedtrust_annotation"]["novel_groups"].empty
 
 
+def test_annotation_starts_from_no_labels_and_clears_an_earlier_one(adata):
+    model = annotate_anndata(adata, "kind")
+    assert model.row_names_.equals(adata.obs_names)
+    adata.obs["known"] = "Unknown"
+    with pytest.warns(EmbedTrustWarning, match="only the cells to label first"):
+        annotate_anndata(adata, "known", n_suggestions=4)
+    assert set(adata.obs["kind"][adata.obs["embedtrust_label_next"].notna()]) == {0, 1, 2, 3}
+    assert list(adata.obs.filter(like="embedtrust")) == ["embedtrust_label_next"]
+    assert "embedtrust_probabilities" not in adata.obsm
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

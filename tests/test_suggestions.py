@@ -93,7 +93,9 @@ def test_a_pipeline_a_fitted_model_and_a_shorter_batch_all_agree():
     assert_array_equal(suggest_labels(pipeline, stretched, y).index, TABLE.index[expected])
     pipeline.fit(stretched, y)
     assert_array_equal(suggest_labels(pipeline, stretched).index, TABLE.index[expected])
-    assert_array_equal(suggest_labels(pipeline, n=3)["row"], expected[:3])
+    assert_array_equal(suggest_labels(pipeline, stretched, n=3)["row"], expected[:3])
+    with pytest.raises(ValueError, match="does not keep the rows' names"):
+        suggest_labels(pipeline)
     for other in (stretched[:100], stretched[::-1].reset_index(drop=True)):
         with pytest.raises(ValueError, match="not the table that the estimator was fitted on"):
             suggest_labels(pipeline, other)

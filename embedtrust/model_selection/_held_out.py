@@ -16,7 +16,7 @@ from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.model_selection._scorers import log_loss
 from embedtrust.propagation import PriorWeightedLabelPropagation
 
-_STANDARD_ERRORS = 2.5
+_STANDARD_ERRORS = 3.5  # of two gaps together
 _LEAST_GAP = 0.03
 
 
@@ -117,21 +117,22 @@ def leave_one_out(
     if not (model.calibrate and len(others)):
         return result
     hidden = (rows["probability"] * reached)[rows["testable"]].to_numpy()
-    return replace(result, expected_accuracy=float(others.mean()), caution=_caution(hidden, others))
+    caution = _caution(result.accuracy, hidden, others) if len(hidden) else None
+    return replace(result, expected_accuracy=float(others.mean()), caution=caution)
 
 
-def _caution(hidden: NDArray[np.float64], others: NDArray[np.float64]) -> str | None:
-    """Compare how sure the classifier is of the hidden labels, and of the unlabelled rows."""
-    if not len(hidden):
+def _caution(accuracy: float, hidden: NDArray, others: NDArray) -> str | None:
+    """Compare the hidden labels' accuracy and probabilities with the other rows' probabilities."""
+    expected = others.mean()
+    gaps = np.array([accuracy, hidden.mean()]) - expected
+    variances = np.array([expected * (1 - expected), max(hidden.var(), others.var())])
+    errors = np.sqrt(variances * (1 / len(hidden) + 1 / len(others))) + 1e-12
+    if gaps.prod() <= 0 or abs(gaps[0]) < _LEAST_GAP or abs(sum(gaps / errors)) < _STANDARD_ERRORS:
         return None
-    gap = hidden.mean() - others.mean()
-    error = max(hidden.std(), others.std()) * np.sqrt(1 / len(hidden) + 1 / len(others))
-    if abs(gap) <= max(_STANDARD_ERRORS * error, _LEAST_GAP):
-        return None
-    kind, bias = ("easier", "high") if gap > 0 else ("harder", "low")
+    kind, bias = ("easier", "high") if gaps[0] > 0 else ("harder", "low")
     return (
         f"The labelled rows are {kind} than the others, so their accuracy is probably too {bias} "
-        f"for those. The probabilities of the unlabelled rows suggest {others.mean():.0%}."
+        f"for those. The probabilities of the unlabelled rows suggest {expected:.0%}."
     )
 
 

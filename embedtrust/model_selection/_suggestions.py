@@ -41,7 +41,8 @@ def suggest_labels(
         It is not changed. Its priors may name classes that have no label yet.
     X, y, label_confidence : array-like, optional
         As for ``fit``, but `y` may hold one class or none. Without `y`, a fitted estimator's own
-        rows and labels are used, and an unfitted one starts from no labels.
+        rows and labels are used (only a Pipeline then needs `X`), and an unfitted one starts from
+        no labels.
     n : int, default=10
         How many, up to 1,000. There are fewer if the unlabelled, distinct candidates run out.
     candidates : array-like, optional
@@ -72,6 +73,8 @@ def suggest_labels(
         raise ValueError("label_confidence needs the labels y.")
     if X is None and not as_fitted:
         raise ValueError("suggest_labels needs X, unless the estimator is fitted and y is None.")
+    if X is None and len(steps) > 1 and model.row_names_ is None:
+        raise ValueError("A Pipeline does not keep the rows' names, so pass the fitted table X.")
     names = row_names(model if X is None else X)
     check_same_order(names, y, "y")
     check_same_order(names, label_confidence, "label_confidence")

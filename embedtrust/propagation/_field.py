@@ -6,7 +6,7 @@ settles that, whatever it turns out to be, so a batch is chosen one label after 
 Ji and Han's V-optimality, weighted by doubt, on a coarse graph.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,30 +14,25 @@ from numpy.typing import NDArray
 from embedtrust.propagation._graph import SimilarityGraph
 from embedtrust.propagation._regions import Regions, coarsen
 
-# docs/next-labels.md says how these were chosen.
+# docs/next-labels-method.md says how these were chosen.
 N_REGIONS = 400
 DECAY = 0.003  # the share of an average row's edges that leads nowhere
 NOISE = 0.15  # the variance of a label about its region's value, of 1 in all
 LEAST_DOUBT = 0.02  # a row that looks certain may still be wrong
 SETTLING_POWER = 3  # how much faster than variance a label removes doubt
 OWN_STAKE_POWER = 0.3  # the field misses some of what a label does close by
-
-
-class Choice(NamedTuple):
-    """Rows to label, best first."""
-
-    rows: NDArray[np.intp]
-    nearest: NDArray[np.intp]  #: for every row, which of them speaks for it; -1 if a label does
+_UNRELATED = 0.1  # a correlation
 
 
 def choose_rows(
-    graph: SimilarityGraph, known: NDArray, doubt: NDArray, allowed: NDArray[np.bool_], n: int
-) -> Choice:
-    """Choose up to `n` of the `allowed` rows, no two of them equal and none equal to a label.
+    graph: SimilarityGraph, known: NDArray, doubt: NDArray, allowed: NDArray[np.bool_]
+) -> Iterator[tuple[int, NDArray[np.bool_]]]:
+    """Yield `allowed` rows, best first, no two of them equal and none equal to a label.
 
+    With each comes a mask of the rows that it speaks for, better than any label or earlier row.
     `known` is the confidence of each row's label, or 0, and `doubt` its chance of another class.
     """
-    regions = coarsen(graph, max(N_REGIONS, 2 * n))
+    regions = coarsen(graph, N_REGIONS)
     region, degrees = regions.of_rows, graph.weights.sum(axis=1)
     prior, labels = _correlations(regions), np.bincount(region, known)
     labelled = np.flatnonzero(labels)
@@ -47,22 +42,18 @@ def choose_rows(
     doubts, sizes = np.bincount(region, doubt * (known == 0)), np.bincount(region, known == 0)
     # A row with strong edges is typical of its surroundings, and so is its label.
     queues = _queues(graph, region, degrees, allowed, known > 0)
-    rows: list[int] = []
-    while len(rows) < n and queues:
-        variances = covariance.diagonal() + NOISE
-        stakes = doubts + LEAST_DOUBT * sizes
+    closest = prior[labelled].max(axis=0, initial=_UNRELATED)
+    while queues:
+        stakes, variances = doubts + LEAST_DOUBT * sizes, covariance.diagonal() + NOISE
         gains = np.square(covariance) @ stakes / variances * stakes**OWN_STAKE_POWER
         best = max(queues, key=gains.astype(np.float32).__getitem__)  # rounding must not decide
-        rows.append(queues[best].pop())
+        yield queues[best].pop(), (prior[best] > closest)[region]
+        closest = np.maximum(closest, prior[best])
         if not queues[best]:
             del queues[best]
         influence = covariance[best] / variances[best]
         covariance -= np.outer(covariance[best], influence)
         doubts *= np.clip(1 - influence, 0, 1) ** SETTLING_POWER
-
-    # The first line is the labels', and takes the regions that nothing reaches too.
-    ties = np.vstack([prior[labelled].max(axis=0, initial=0), prior[region[rows]]])
-    return Choice(np.array(rows, dtype=np.intp), ties.argmax(axis=0)[region] - 1)
 
 
 def _correlations(regions: Regions) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """What follows from the propagated labels alone, worked out when it is first asked for."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +32,19 @@ class Findings:
         """Each row's novel group, or -1."""
         return self._novelty_and_groups[1]
 
+    def typical_first(self, chosen: NDArray[np.bool_] | bool = True) -> NDArray[np.intp]:
+        """Return the `chosen` rows of the novel groups, group by group, the most typical first."""
+        graph, rows = self._given.graph, np.flatnonzero((self.groups >= 0) & chosen)
+        degrees = graph.weights[rows].sum(axis=1).astype(np.float32)  # rounding must not decide
+        return rows[np.lexsort((graph.ranks[rows], -degrees, self.groups[rows]))]
+
     @cached_property
     def _novelty_and_groups(self) -> tuple[Novelty, NDArray[np.intp]]:
-        return find_novelty(self.evidence, self._n_jobs)
+        labels = self._given.labels
+        doubtful = np.flatnonzero(labels.confidence <= 0.5)
+        if len(doubtful) in (0, len(labels.rows)):
+            return find_novelty(self.evidence, self._n_jobs)
+        # A label that is probably wrong covers nothing.
+        labels = labels.without(doubtful)
+        labels = replace(labels, codes=np.unique(labels.codes, return_inverse=True)[1])
+        return find_novelty(propagate(self._given.graph, labels, True, self._n_jobs), self._n_jobs)

@@ -2,13 +2,15 @@
 
 Walks from such a cluster all take long to reach a label. So rows are added to a growing graph from
 the slowest down, and a piece of it is a cluster once most of the edges that led out of it have
-turned inwards. The tail of a labelled cluster never closes in that way.
+turned inwards. The tail of a labelled cluster never closes in that way. Outliers that lie together
+are a group too, however loosely they are bound.
 """
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from embedtrust.propagation._evidence import Evidence
 from embedtrust.propagation._graph import strongest_edges
@@ -24,7 +26,12 @@ _DISTANCE = 4.0  # or lies this far from the labels.
 
 
 def novel_groups(
-    evidence: Evidence, far: NDArray, labelled: NDArray, yardstick: Yardstick | None, radius: float
+    evidence: Evidence,
+    far: NDArray,
+    outlying: NDArray,
+    labelled: NDArray,
+    yardstick: Yardstick | None,
+    radius: float,
 ) -> NDArray[np.intp]:
     """Return each row's group, numbered from the largest, or -1."""
     graph, steps = evidence.graph, np.full(len(far), np.inf)
@@ -44,6 +51,9 @@ def novel_groups(
             if _gap(rows, edges, graph.points, yardstick.whitening) > _GAP * radius
             or np.median(yardstick.distances(graph.points[rows])) > _DISTANCE * radius
         ]
+    strays = outlying & ~labelled
+    strays[np.concatenate([np.empty(0, int), *found])] = False
+    found += _linked(np.flatnonzero(strays), edges)
     groups = np.full(len(steps), -1)
     for number, rows in enumerate(sorted(found, key=lambda r: (-len(r), graph.ranks[r].min()))):
         groups[rows] = number
@@ -54,6 +64,13 @@ def _members(tops: NDArray) -> list[NDArray]:
     rows = np.flatnonzero(tops >= 0)
     rows = rows[np.argsort(tops[rows], kind="stable")]
     return np.split(rows, np.unique(tops[rows], return_index=True)[1])[1:]
+
+
+def _linked(rows: NDArray[np.intp], edges: sparse.csr_array) -> list[NDArray]:
+    """Return the sets of enough `rows` that are neighbours, or share one."""
+    near = edges[rows]
+    pieces = connected_components(near @ near.T + near[:, rows], directed=False)[1]
+    return [rows[piece] for piece in _members(pieces) if len(piece) >= MIN_ROWS]
 
 
 def _gap(rows: NDArray, edges: sparse.csr_array, points: NDArray, whitening: NDArray) -> float:

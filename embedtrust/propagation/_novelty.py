@@ -13,10 +13,11 @@ from embedtrust.propagation._graph import NewAffinities
 from embedtrust.propagation._novel_groups import novel_groups
 from embedtrust.propagation._yardstick import Yardstick
 
-# docs/next-labels.md says how these were fitted.
+# docs/next-labels-method.md says how these were fitted.
 DISTANCE_WEIGHT, SCATTER_WEIGHT, STEPS_WEIGHT = 1.6, 3.2, 1.4
 USUAL = -4.0  # the log odds of novelty in a well covered row
 FAR = -1.0  # the least of nine rows in ten of a novel group
+OUTLYING = 2.0  # in a straight line: the least of a row in a group of outliers
 GROUP_BONUS = 3.0
 _AMPLE_LABELS = 5  # a class: more than this must not make the same row look more novel
 
@@ -67,11 +68,15 @@ def find_novelty(evidence: Evidence, n_jobs: int | None) -> tuple[Novelty, NDArr
     log_odds[reached] = along
 
     yardstick, radius, places = None, 0.0, evidence.landmarks.reference
+    straight = np.full(len(reached), -np.inf)
     if places is not None and graph.points is not None:
         yardstick, radius = Yardstick.fit(rows, places.rows, free[reached], n_jobs)
-        log_odds = np.maximum(log_odds, yardstick.log_odds(graph.points, n_jobs))
+        straight = yardstick.log_odds(graph.points, n_jobs)
+    log_odds = np.maximum(log_odds, straight)
 
-    groups = novel_groups(evidence, log_odds > FAR, known > 0, yardstick, radius)
+    groups = novel_groups(
+        evidence, log_odds > FAR, straight > OUTLYING, known > 0, yardstick, radius
+    )
     novelty = 1 - (1 - expit(log_odds + GROUP_BONUS * (groups >= 0))) * graph.typicality
     return Novelty(novelty * (1 - known), yardstick), groups
 

@@ -34,10 +34,7 @@ def group_table(
     findings: Findings, predicted: NDArray[Any], names: pd.Index | None
 ) -> pd.DataFrame:
     """One line a novel group, from the largest."""
-    graph, reached = findings.evidence.graph, findings.evidence.reached
-    rows = np.flatnonzero(findings.groups >= 0)
-    degrees = graph.weights[rows].sum(axis=1).astype(np.float32)
-    rows = rows[np.lexsort((graph.ranks[rows], -degrees))]  # the most typical first
+    rows, reached = findings.typical_first(), findings.evidence.reached
     members = pd.DataFrame(
         {
             "row": rows,

@@ -15,7 +15,8 @@ from embedtrust._threads import for_each_block
 from embedtrust.propagation._borders import class_scatter
 from embedtrust.propagation._evidence import RowEvidence
 
-_FENCE = 3.0  # interquartile ranges above the median distance
+_COVERED = 0.75  # of the rows
+_FENCE = 3.0  # interquartile ranges beyond the usual distance
 
 
 @dataclass(frozen=True)
@@ -37,16 +38,19 @@ class Yardstick:
         """
         points, P = rows.points, rows.propagated
         assert points is not None
-        members = (P / P.mean(axis=0)).argmax(axis=1)
-        centres, within = class_scatter(points, points.T @ points, np.eye(P.shape[1])[members].T)
+        # A novel group has the slowest walks, and must not swell the scatter that judges it.
+        covered = rows.steps <= np.quantile(rows.steps, _COVERED) * (1 + 1e-6)
+        members, near = (P / P.mean(axis=0)).argmax(axis=1)[covered], points[covered]
+        centres, within = class_scatter(near, near.T @ near, np.eye(P.shape[1])[members].T)
         whitening = np.linalg.inv(np.linalg.cholesky(within)).T
         centres = centres[np.unique(members)] @ whitening
-        radius = np.median(cls(whitening, ReferenceRows(centres)).distances(points, n_jobs))
+        radius = float(np.median(cls(whitening, ReferenceRows(centres)).distances(points, n_jobs)))
         bare = cls(whitening, ReferenceRows(np.vstack([centres, places @ whitening])))
         low, median, high = np.quantile(bare.distances(points, n_jobs)[free], [0.25, 0.5, 0.75])
-        # However many labels there are, a row within its class's radius is no outlier.
-        spread = max(high - low, radius / 4, 1e-6)
-        return replace(bare, fence=float(median + _FENCE * spread), spread=float(spread)), radius
+        # However many labels there are, a row near its class's radius is no outlier.
+        spread = float(max(high - low, radius / 4, 1e-6))
+        fence = float(radius + median) / 2 + _FENCE * spread
+        return replace(bare, fence=fence, spread=spread), radius
 
     def distances(self, points: NDArray[np.float64], n_jobs: int | None = 1) -> NDArray[np.float64]:
         """Return those of any rows, from their centred features."""

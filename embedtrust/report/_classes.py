@@ -61,7 +61,9 @@ def class_findings(classes: pd.DataFrame, held_out: Any, sensitivity: Any) -> li
 def class_cautions(propagation: PriorWeightedLabelPropagation, classes: pd.DataFrame) -> list[str]:
     """Return what a reader must know before quoting the classes' numbers."""
     said = []
-    if propagation.priors is None:
+    if propagation.priors is None and (
+        propagation.prior_mode == "match" or not propagation.calibrate
+    ):
         said.append(
             "No priors were given, so the labels' counts, plus one each, stand in for them. That "
             "is right only if the labelled rows are a random sample."

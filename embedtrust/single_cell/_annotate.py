@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
@@ -53,7 +54,8 @@ def annotate_anndata(
           ``novel_groups``, the ``held_out`` figures, the ``methods`` paragraph and the ``origin``.
     label : str
         The column of ``obs`` with the known classes. A missing value means no label, and so does
-        a word such as "Unknown", unless the priors name it.
+        a word such as "Unknown", unless the priors name it. With fewer than two classes, only the
+        suggestions are written.
     priors : mapping, optional
         Each class's rough share of the cells.
     label_confidence : str, optional
@@ -73,7 +75,7 @@ def annotate_anndata(
     Returns
     -------
     PriorWeightedLabelPropagation
-        Fitted, for plots and reports.
+        Fitted, if there are two classes, for plots and reports.
     """
     check_settings(n_suggestions=n_suggestions)
     keys = {name: f"{key_added}_{name}" for name in (*_COLUMNS, "probabilities", "annotation")}
@@ -98,21 +100,47 @@ def annotate_anndata(
     steps = [clone(recipe.preprocessor)] if recipe.preprocessor is not None else []
     X = steps[0].fit_transform(recipe.X) if steps else recipe.X
     model = PriorWeightedLabelPropagation(priors, metric=recipe.metric).set_params(**params)
+    if not sparse.issparse(X):
+        X = pd.DataFrame(X, adata.obs_names)
+    if y.nunique() < 2:
+        warnings.warn(
+            f"obs[{label!r}] names fewer than two classes, so only the cells to label first are "
+            f"written, in obs[{keys['label_next']!r}].",
+            EmbedTrustWarning,
+            stacklevel=2,
+        )
+        suggested = suggest_labels(model, X, y, n_suggestions, candidates=allowed)
+        _write(adata, keys, suggested, {}, {"methods": ""})
+        return model
+
     model.fit(X, y, confidence)
     suggested = suggest_labels(model, n=n_suggestions, candidates=allowed)
-    record = _record(model, suggested, adata.obs_names) | {
+    record = _record(model, adata.obs_names) | {
         "methods": describe_methods(None, make_pipeline(*steps, model)),
         "origin": recipe.describe() | {"distance": model.metric, "labels": label},
     }
-
-    for name, values in _obs_columns(model, suggested).items():
-        adata.obs[keys[name]] = values
-        adata.uns.pop(f"{keys[name]}_colors", None)
+    _write(adata, keys, suggested, _obs_columns(model), record)
     if colors := _label_colors(adata, label, model.classes_):
         adata.uns[f"{keys['predicted']}_colors"] = colors
     adata.obsm[keys["probabilities"]] = model.label_distributions_.copy()
-    adata.uns[keys["annotation"]] = record
     return model
+
+
+def _write(
+    adata: "AnnData", keys: dict[str, str], suggested: pd.DataFrame, columns: dict, record: dict
+) -> None:
+    """Put the `columns`, the `record` and the suggestions in the place of any earlier ones."""
+    ranks = np.full(len(adata), np.nan)
+    ranks[suggested["row"]] = 1 + np.arange(len(suggested))
+    for name, values in (dict.fromkeys(_COLUMNS) | columns | {"label_next": ranks}).items():
+        adata.uns.pop(f"{keys[name]}_colors", None)
+        if values is not None:
+            adata.obs[keys[name]] = values
+        elif keys[name] in adata.obs:
+            del adata.obs[keys[name]]
+    adata.obsm.pop(keys["probabilities"], None)
+    named = suggested.set_axis(adata.obs_names[suggested["row"]])
+    adata.uns[keys["annotation"]] = record | {"label_next": _storable(named)}
 
 
 def _column(adata: "AnnData", name: str | None, keys: dict[str, str]) -> Any:
@@ -125,30 +153,25 @@ def _column(adata: "AnnData", name: str | None, keys: dict[str, str]) -> Any:
     return adata.obs[name].astype(object)
 
 
-def _obs_columns(model: PriorWeightedLabelPropagation, suggested: pd.DataFrame) -> dict[str, Any]:
+def _obs_columns(model: PriorWeightedLabelPropagation) -> dict[str, Any]:
     found = Classified(model.label_distributions_, model.reached_, model.novelty_)
     columns = class_columns(model.classes_.tolist(), found)
-    groups, ranks = model.novel_groups_, np.full(len(model.reached_), np.nan)
-    ranks[suggested["row"]] = 1 + np.arange(len(suggested))
+    groups = model.novel_groups_
     return {
         # A file cannot hold numbers that are kept as objects.
         "predicted": columns["predicted"].rename_categories(pd.Index(model.classes_.tolist())),
         "probability": np.where(model.reached_, found.probabilities.max(axis=1), np.nan),
         "novelty": columns["novelty"].copy(),
         "novel_group": pd.Categorical.from_codes(groups, np.arange(groups.max() + 1)),
-        "label_next": ranks,
     }
 
 
-def _record(
-    model: PriorWeightedLabelPropagation, suggested: pd.DataFrame, cells: pd.Index
-) -> dict[str, Any]:
+def _record(model: PriorWeightedLabelPropagation, cells: pd.Index) -> dict[str, Any]:
     """Return the tables and figures, in types that an .h5ad file can hold."""
     held_out, groups = leave_one_out(model), model.novel_groups(cells)
     figures = ("accuracy", "balanced_accuracy", "expected_accuracy", "log_loss")
     tables = {
         "classes": model.summary(),
-        "label_next": suggested.set_axis(cells[suggested["row"]]),
         "novel_groups": groups.assign(
             predicted=groups["predicted"].map(str, na_action="ignore").fillna("")
         ),
