@@ -24,6 +24,7 @@ PRIOR_ERROR = 0.7
 _DEGREES, _PRIOR_DEGREES = 3, 7  # of Student's t
 _AMPLE_LABELS = 10  # beyond which the error lies in the borders, not in the labels' luck
 _FEW_LABELS, _MANY_LABELS = 4, 40  # between which a border comes to lie midway between two classes
+_ECHO = 0.4  # of a change in the prior: a share that follows further than this is no finding
 _GRID = np.linspace(-17, 17, 3401)
 
 
@@ -33,7 +34,7 @@ class Shares(NamedTuple):
     share: NDArray[np.float64]
     share_low: NDArray[np.float64]
     share_high: NDArray[np.float64]
-    echoes_prior: NDArray[np.bool_]  #: whether the share moves over half as far as its prior
+    echoes_prior: NDArray[np.bool_]  #: whether the share largely follows its prior
 
 
 def estimate_shares(evidence: Evidence, priors: NDArray[np.float64] | None) -> Shares:
@@ -69,7 +70,7 @@ def estimate_shares(evidence: Evidence, priors: NDArray[np.float64] | None) -> S
         np.ceil(n_judged * expit(np.maximum(high, middle))) + n_unreached,
     )
     share, low, high = (np.bincount(labels.codes, sure) + rows) / n_rows
-    return Shares(share, low, high, echo * n_judged > 0.5 * n_rows)
+    return Shares(share, low, high, echo * n_judged > _ECHO * n_rows)
 
 
 def _from_labels(probabilities: NDArray, n_labels: NDArray) -> tuple[NDArray, NDArray]:
