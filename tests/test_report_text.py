@@ -194,7 +194,7 @@ def test_a_share_that_echoes_its_prior_is_a_caution(read, bursts, audit, model):
     noise = np.random.default_rng(0).normal(size=(200, 5))
     blind = PriorWeightedLabelPropagation(GRB_PRIORS).fit(noise, bursts.target)
     echoes = ", ".join(blind.summary().query("echoes_prior").index)
-    assert f"largely echoes its prior for {echoes}." in read(audit, blind)["verdict"]
+    assert f"mostly echoes its prior for {echoes}." in read(audit, blind)["verdict"]
     assert "echoes" not in read(audit, model)["verdict"]
 
 

@@ -18,13 +18,13 @@ from embedtrust.propagation._inference import without_priors
 from embedtrust.propagation._solve import normalize_rows
 
 # docs/next-labels-method.md says how these were fitted.
-ERROR, FLOW_POWER, LABEL_POWER, LEAST_ERROR = 0.8, 0.75, 1 / 3, 0.02
+ERROR, FLOW_POWER, LABEL_POWER, LEAST_ERROR = 1.25, 0.75, 1 / 3, 0.02
 SPILL = 2.5
 PRIOR_ERROR = 0.7
 _DEGREES, _PRIOR_DEGREES = 3, 7  # of Student's t
 _AMPLE_LABELS = 10  # beyond which the error lies in the borders, not in the labels' luck
 _FEW_LABELS, _MANY_LABELS = 4, 40  # between which a border comes to lie midway between two classes
-_ECHO = 0.4  # of a change in the prior: a share that follows further than this is no finding
+_ECHO = 0.5  # of a change in the prior: a share that follows further than this is no finding
 _GRID = np.linspace(-17, 17, 3401)
 
 
@@ -88,8 +88,12 @@ def _from_labels(probabilities: NDArray, n_labels: NDArray) -> tuple[NDArray, ND
         flows = won.T @ values + 0.25 / (n_classes - 1)
         return (flows + flows.T) * (1 - np.eye(n_classes)) / total
 
+    spills = between(sharpened)
     # A border is as sure as the labels on both its sides.
-    flows, scarcity = between(probabilities), 1 / np.minimum(n_labels, _AMPLE_LABELS)
+    flows, scarcity = (
+        np.sqrt(between(probabilities) * spills),
+        1 / np.minimum(n_labels, _AMPLE_LABELS),
+    )
     scarcity = np.average((scarcity + scarcity[:, None]) / 2, axis=1, weights=flows)
     errors = ERROR * (flows.sum(axis=1) / slopes) ** FLOW_POWER * scarcity**LABEL_POWER
     # Across a border that lies midway, a large class spills more rows than it gets back.
@@ -97,7 +101,7 @@ def _from_labels(probabilities: NDArray, n_labels: NDArray) -> tuple[NDArray, ND
         np.log(np.minimum.outer(n_labels, n_labels)), np.log([_FEW_LABELS, _MANY_LABELS]), [0, 1]
     )
     larger = np.subtract.outer(shares, shares) / np.add.outer(shares, shares)
-    spilled = SPILL * np.sum(between(sharpened) * larger * midway, axis=1) / slopes
+    spilled = SPILL * np.sum(spills * larger * midway, axis=1) / slopes
     return logit(shares) + np.clip(spilled, -2, 2), errors + LEAST_ERROR
 
 

@@ -70,7 +70,7 @@ def class_cautions(propagation: PriorWeightedLabelPropagation, classes: pd.DataF
         )
     if len(echoes := classes.index[classes["echoes_prior"].astype(bool)]):
         said.append(
-            f"The estimated share largely echoes its prior for {listed(echoes)}. These labels "
+            f"The estimated share mostly echoes its prior for {listed(echoes)}. These labels "
             "cannot measure it, so do not quote it as a finding."
         )
     if unreached := int((~propagation.reached_).sum()):
