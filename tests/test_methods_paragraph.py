@@ -218,7 +218,7 @@ def test_an_automatic_gamma_and_doubtful_labels(labelled):
     assert f"gamma={4 / np.median(radii) ** 2:.6g}, set from" in text
     assert "3 labels a chance of being right of only 0.8." in text
     assert "being right" not in describe_methods(None, model.with_labels(y))
-    assert "faiss" not in text
+    assert "approximate search" not in text
 
 
 def test_a_search_credits_every_candidate_and_claims_only_its_own_map(blobs):

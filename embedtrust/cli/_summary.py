@@ -115,7 +115,13 @@ def _audit(reliability: EmbeddingReliability) -> str:
             lines.append(f"  Same flag in all {reliability.n_repeats} repeats: {stable:.1%}")
     if reliability.sampled_:
         lines.append(f"  Scores are sampled, from {reliability.n_reference_:,} reference rows")
+    lines.append(_recall(reliability.neighbor_recall_, reliability.exact_neighbors_))
     return "\n".join(lines)
+
+
+def _recall(recall: float, exact: bool) -> str:
+    how = "exact search" if exact else "approximate search, measured on a sample"
+    return f"  Neighbour recall {recall:.1%} ({how})"
 
 
 def _classes(model: PriorWeightedLabelPropagation, classes: pd.DataFrame) -> str:
@@ -128,6 +134,7 @@ def _classes(model: PriorWeightedLabelPropagation, classes: pd.DataFrame) -> str
         lines.append(
             f"  The share of {some(echoes)} mostly echoes its prior: the labels cannot measure it."
         )
+    lines.append(_recall(model.neighbor_recall_, model.graph_settings_.get("exact", True)))
     return "\n".join(lines)
 
 

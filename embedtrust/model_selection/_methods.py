@@ -123,9 +123,11 @@ def _distance(metric: str) -> str:
     return f"{_DISTANCES.get(metric, metric.title())} distance"
 
 
-def _approximate(credits: Credits) -> str:
-    credits.add("faiss-cpu")
-    return "Nearest neighbours came from the approximate search of faiss."
+def _approximate(recall: float) -> str:
+    return (
+        f"Nearest neighbours came from an approximate search, which found {recall:.1%} of the ten "
+        "nearest for a sample of rows."
+    )
 
 
 def _map(
@@ -207,7 +209,7 @@ def _scores(audit: EmbeddingReliability, credits: Credits) -> Iterator[str]:
         f"A local score used its {audit.neighbors_.shape[1]:,} nearest neighbours."
     )
     if not audit.exact_neighbors_:
-        yield _approximate(credits)
+        yield _approximate(audit.neighbor_recall_)
     if n_off := int((~np.isfinite(audit.embedding_)).any(axis=1).sum()):
         yield f"The lowest score went to {counted(n_off, 'row')} without finite coordinates."
 
@@ -231,7 +233,9 @@ def _flags(audit: EmbeddingReliability, credits: Credits) -> Iterator[str]:
     if audit.embedding_given_:
         how = f"with {named(audit.reducer_, credits, len(audit.scores_))},"
     refitted = "preprocessed afresh, " * (audit.preprocessor_ is not None)
-    yield f"{'Each' if n_copies > 1 else 'The'} copy was {refitted}mapped {how} and scored."
+    n_scored = audit.n_null_rows_
+    part = f" on a sample of {n_scored:,} rows" * (n_scored < len(audit.scores_))
+    yield f"{'Each' if n_copies > 1 else 'The'} copy was {refitted}mapped {how} and scored{part}."
     low, high = audit.thresholds_
     yield (
         f"Rows that scored above the null's {audit.trustworthy_quantile:g} quantile ({high:.3f}) "
@@ -285,7 +289,7 @@ def _classes(
         f"({credits.cite('Zhu & Ghahramani 2002')}) over {graph}."
     )
     if not model.graph_settings_.get("exact", True):
-        yield _approximate(credits)
+        yield _approximate(model.neighbor_recall_)
     doubtful = model.label_confidence_[
         (model.label_confidence_ > 0) & (model.label_confidence_ < 1)
     ]

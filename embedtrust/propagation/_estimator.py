@@ -103,6 +103,9 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
     graph_settings_ : dict
         The ``n_neighbors`` and ``gamma`` that the graph really has, and whether its search for
         neighbours was ``exact``, as far as the kernel has them.
+    neighbor_recall_ : float
+        The share of rows' ten nearest neighbours that the search finds: 1.0 if it is exact, and
+        otherwise measured on 1,000 rows.
     row_names_ : Index or None
         The index of `X`, if it was a DataFrame.
 
@@ -152,6 +155,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
             self._kernel = make_kernel(self.get_params(deep=False))
             self._propagate(self._kernel.fit(features), *labels)
             self.graph_settings_ = self._kernel.settings()
+            self.neighbor_recall_ = self._kernel.recall()
             self._apply_priors()
         self._warn_of_shortfalls()
         return self
