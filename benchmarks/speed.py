@@ -3,7 +3,7 @@
     python benchmarks/speed.py [SECTION ...]
 
 All data is simulated. Each ratio comes from one run, with the answers compared. Run it on a quiet
-machine; all sections together take about half an hour on two cores.
+machine; all sections together take about an hour and a half on two cores.
 """
 
 import argparse
@@ -16,35 +16,40 @@ import warnings
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import psutil
 import report_speed
 from audit_quality import audit, print_table
+from sklearn.datasets import make_blobs
 from sklearn.model_selection import ParameterGrid
+from sklearn.neighbors import NearestNeighbors
 from sklearn.semi_supervised import LabelPropagation
 from textbook import textbook_flags, textbook_scores
 from threadpoolctl import threadpool_limits
 
 from embedtrust import PriorWeightedLabelPropagation, reliability_scores
 from embedtrust._io.tables import read_table
+from embedtrust._neighbors import NeighborIndex
 from embedtrust.datasets import make_grb_like
 from embedtrust.model_selection import tune
 from embedtrust.reducers import make_reducer
+from embedtrust.reliability._scored_map import ScoreSettings
 
 CORES = os.cpu_count()
 USAGE_ERROR = 2
 RATIOS = "Baseline", "1 thread", f"{CORES} threads", "Answers"
 
 
-def timed(work, repeats=1):
+def timed(work, repeats=1, clock=time.perf_counter):
     """The best time of some calls, and the last result."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         result = work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times), result
 
 
@@ -86,10 +91,10 @@ def in_new_process(*arguments, **environment):
 
 def scores():
     yield "Exact scores, against the textbook version", *RATIOS
-    for shape in [(2500, 30), (10_000, 40)]:
+    for shape in [(2500, 30), (9000, 40)]:
         X = bursts(*shape)
         Y = make_reducer("umap", random_state=0).fit_transform(X)
-        baseline, expected = timed(lambda: textbook_scores(X, Y))
+        baseline, expected = timed(lambda: textbook_scores(X, Y, kind="quicksort"))
         runs = [timed(lambda: reliability_scores(X, Y, n_jobs=n), 3) for n in (1, CORES)]
         error = np.abs(runs[1][1] - expected).max()
         times = (against(baseline, seconds) for seconds, _ in runs)
@@ -177,32 +182,92 @@ def propagation():
             )
 
 
+def growth():
+    yield "Audit with PCA, x 30", "CPU time", "Against 2,500 rows"
+    times = []
+    for X in (bursts(2500), bursts(25_000)):
+        model = audit("pca", check_islands=True, n_jobs=1)
+        with threadpool_limits(1):
+            times.append(timed(lambda: model.fit(X), 3, time.process_time)[0])
+        yield f"{len(X):,} rows", f"{times[-1]:.3g} s", f"{times[-1] / times[0]:.1f}x"
+
+
+def full_audit(X, Y):
+    """Exact neighbours for the maps, every row of each shuffle, and five shuffles or more."""
+    with (
+        patch.object(ScoreSettings, "is_large", return_value=False),
+        patch.dict("embedtrust.reducers._base._LAYOUT_SEARCH", exact_limit=np.inf),
+    ):
+        return audit(check_islands=True, n_jobs=None).fit(X, embedding=Y)  # workers have no patch
+
+
+def existing_map():
+    import umap
+
+    yield "An existing UMAP, 100,000 x 50", "Time", "Against its making", "Answers"
+    X = bursts(100_000, 50)
+    compiling, _ = timed(lambda: umap.UMAP().fit(X[::10]))
+    audit(check_islands=True).fit(X[::4])  # starts the workers
+    baseline, Y = timed(lambda: umap.UMAP().fit_transform(X))
+    first = f"after a first fit of 10,000 rows, in {compiling:.3g} s"
+    yield "umap-learn's default fit", f"{baseline:.3g} s", "", first
+    seconds, quick = timed(lambda: audit(check_islands=True).fit(X, embedding=Y))
+    full = full_audit(X, Y)
+    yield (
+        f"The audit ({quick.n_permutations_} shuffles)",
+        f"{seconds:.3g} s",
+        f"{seconds / baseline:.1f}x",
+        f"{np.mean(quick.flags_ == full.flags_):.2%} of flags as from the full computation",
+    )
+
+
+def recall():
+    yield "Ten neighbours, ten round clusters", "Time", "Recall", "As the search measures it"
+    for shape in [(200_000, 30), (200_000, 40), (1_000_000, 30), (1_000_000, 40)]:
+        X, rows = make_blobs(*shape, centers=10, random_state=0)[0], np.arange(1000)
+        building, index = timed(lambda: NeighborIndex(X))
+        searching, (_, found) = timed(lambda: index.graph(10))
+        true = NearestNeighbors().fit(X).kneighbors(X[rows], 11)[1][:, 1:]
+        share = (found[rows, :, None] == true[:, None]).any(axis=2).mean()
+        seconds = f"{building + searching:.3g} s"
+        yield "{:,} x {}".format(*shape), seconds, f"{share:.1%}", f"{index.recall(10):.1%}"
+
+
 def large_job(name, n_rows):
     """Run in a process of its own, so that its peak memory can be read."""
+    if name == "Whole audit":
+        X = bursts(n_rows, 50)
+        audit(check_islands=True).fit(X[:5000])  # loads the compiled code
+        print(timed(lambda: audit(check_islands=True).fit(X))[0])
+        return
     X, _, y = labelled_bursts(n_rows)
-    work = {
+    steps = {
         "Scores": lambda n: reliability_scores(X[:n], X[:n, :2], random_state=0),
         "Propagation": lambda n: PriorWeightedLabelPropagation().fit(X[:n], y[:n]),
-    }.get(name)
-    if work is None:
-        X = bursts(n_rows, 50)
-        print(timed(lambda: audit().fit(X))[0])
-    else:
-        work(np.flatnonzero(y >= 0)[-1] + 1)  # loads the compiled code
-        print(timed(lambda: work(n_rows))[0])
+    }
+    chosen = [steps[name]] if name in steps else steps.values()
+    for step in chosen:
+        step(np.flatnonzero(y >= 0)[-1] + 1)  # loads the compiled code
+    print(timed(lambda: [step(n_rows) for step in chosen])[0])
+
+
+def large_jobs(names, n_features):
+    yield "Large tables", "Time", "Against 100,000 rows", "Peak memory a process"
+    for name in names:
+        times = []
+        for n_rows in (100_000, 1_000_000):
+            _, peak, printed = in_new_process("-c", f"import speed; speed.large_job{name, n_rows}")
+            times.append(float(printed.split()[-1]))
+            ratio = f"{times[-1] / times[0]:.1f}x" * (len(times) > 1)
+            yield f"{name}, {n_rows:,} x {n_features}", f"{times[-1]:.3g} s", ratio, peak
 
 
 def scale():
-    yield "Large tables", "Time", "Against 100,000 rows", "Peak memory a process"
-    jobs = [(name, n) for name in ("Scores", "Propagation") for n in (100_000, 1_000_000)]
-    previous = None
-    for name, n_rows in [*jobs, ("Whole audit", 130_000)]:
-        _, peak, printed = in_new_process("-c", f"import speed; speed.large_job{name, n_rows}")
-        seconds = float(printed.split()[-1])
-        growth = f"{seconds / previous:.1f}x" if n_rows == 1_000_000 else ""
-        shape = f"{n_rows:,} x {50 if name == 'Whole audit' else 30}"
-        yield f"{name}, {shape}", f"{seconds:.3g} s", growth, peak
-        previous = seconds
+    return large_jobs(["Scores", "Propagation", "Scores, then propagation"], 30)
+
+
+def atlas():
+    return large_jobs(["Whole audit"], 50)
 
 
 def small_jobs():
@@ -270,7 +335,8 @@ def command_line():
 
 
 if __name__ == "__main__":
-    tables = scores, whole_audit, tuning, propagation, scale, small_jobs, command_line
+    tables = scores, whole_audit, tuning, propagation, small_jobs, command_line
+    tables += growth, existing_map, recall, scale, atlas
     sections = {f.__name__: f for f in tables} | {"report": None}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=sections, help=", ".join(sections))
