@@ -97,12 +97,21 @@ def row_names(table: Any) -> pd.Index | None:
     return table.index if is_pandas else getattr(table, "row_names_", None)
 
 
+def row_ids(*tables: Any) -> pd.Index | None:
+    """The first of these tables' `row_names` that are more than a count of the rows."""
+    indexes = (index for index in map(row_names, tables) if index is not None)
+    return next((index for index in indexes if not isinstance(index, pd.RangeIndex)), None)
+
+
+def is_reordering(rows: pd.Index, others: pd.Index) -> bool:
+    """Whether two indexes name the same rows in different orders."""
+    return len(rows) == len(others) and not rows.equals(others) and set(rows) == set(others)
+
+
 def check_same_order(rows: pd.Index | None, other: Any, name: str) -> None:
     """Raise if ``other`` names the same ``rows`` in another order."""
     others = row_names(other)
-    if rows is None or others is None or rows.equals(others):
-        return
-    if len(rows) == len(others) and set(rows) == set(others):
+    if rows is not None and others is not None and is_reordering(rows, others):
         raise ValueError(
             f"X and {name} have the same index in different orders, and rows are paired by "
             f"position. Reorder {name} with .loc[X.index], or pass it .to_numpy() if the positions "

@@ -48,6 +48,22 @@ def written():
     return {path.name: path.read_bytes() for path in Path("out").iterdir()}
 
 
+def test_the_methods_paragraph_tells_the_preparation_first():
+    TABLE.assign(z1=np.exp(X["z1"]), z2=X["z2"].mask(X.index == 7, 99)).to_csv("t.csv", index=False)
+    options = "--log z1 --range z2=-50:50,z3=:80 --bad-values drop --standardise"
+    run(f"audit t.csv --id name --features z* {options}")
+    assert (
+        "<blockquote>Values were valid only with z2 from -50 to 50 and z3 at most 80. We took the "
+        "base-10 logarithm of z1. We dropped 1 of the 120 rows for missing or invalid values. We "
+        "standardised each feature. The data for the map had 119 rows"
+    ) in Path("out/report.html").read_text("utf-8")
+
+
+def test_a_reducer_with_no_grid_of_its_own_asks_for_one(capsys):
+    assert main(arguments("tune t.csv --features z* --reducer sklearn.manifold:Isomap")) != 0
+    assert re.search("Isomap has no default grid.*--grid", capsys.readouterr().err, re.S)
+
+
 def test_run_gives_what_the_estimators_give(capsys):
     results = run(f"run t.csv {LABELS} --format png,pdf,svg --prior-range LM=5:50")
     audit = EmbeddingReliability("pca", n_permutations=3, random_state=0).fit(X)

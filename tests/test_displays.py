@@ -140,7 +140,7 @@ def test_bad_options_are_refused_before_a_figure_opens(audit, options, message):
 def test_wrong_or_unfitted_estimators_are_refused(audit):
     with pytest.raises(NotFittedError):
         ReliabilityDisplay.from_estimator(EmbeddingReliability())
-    with pytest.raises(TypeError, match="PriorWeightedLabelPropagation; got EmbeddingReliability"):
+    with pytest.raises(TypeError, match="PriorWeightedLabelPropagation, .* got EmbeddingRel"):
         ClassProbabilityDisplay.from_estimator(audit, audit.embedding_)
 
 
@@ -148,7 +148,7 @@ def test_each_class_map_carries_its_own_probabilities(audit, bursts):
     model = PriorWeightedLabelPropagation().fit(bursts.data, bursts.target)
     display = ClassProbabilityDisplay.from_estimator(model, audit.embedding_)
     for column, panel in enumerate(display.axes_):
-        (dots,) = panel.collections
+        dots = panel.collections[0]  # the known examples lie on them
         shown = dict(zip(map(tuple, dots.get_offsets()), dots.get_array(), strict=True))
         assert [shown[tuple(xy)] for xy in audit.embedding_] == list(
             model.label_distributions_[:, column]

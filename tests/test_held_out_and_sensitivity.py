@@ -125,6 +125,12 @@ def test_sensitivity_equals_refits_with_each_prior(settings):
     assert_allclose(result.shares["share"], model.summary()["most_probable_share"])
     assert_allclose(result.shares["low"], np.min(shares, axis=0))
     assert_allclose(result.shares["high"], np.max(shares, axis=0))
+    estimates = [refit.summary()["share"] for refit in refits]
+    assert list(result.shares)[:3] == ["share", "low", "high"]
+    assert_allclose(result.shares["estimated_share"], model.summary()["share"])
+    assert_allclose(result.shares["estimated_low"], np.min(estimates, axis=0))
+    assert_allclose(result.shares["estimated_high"], np.max(estimates, axis=0))
+    assert_allclose(result.scenarios.filter(like="estimated_"), estimates)
     changed = np.flatnonzero(
         np.any([r.transduction_ != model.transduction_ for r in refits], axis=0)
     )

@@ -265,7 +265,7 @@ def test_the_display_outlines_each_island_and_bridges_the_false_gap(flattering):
     (bridge,) = display.bridges_["joined"].get_segments()
     assert sorted(fitted.islands_[(end == Y).all(axis=1)].item() for end in bridge) == [0, 2]
     assert " ".join(ax.get_title().split()) == SENTENCE
-    assert "dubious as broken" in histogram.get_legend().get_texts()[-1].get_text()
+    assert "dubious only as broken" in histogram.get_legend().get_texts()[-1].get_text()
 
 
 def test_the_report_leads_with_the_islands_and_keeps_group_names_as_text(table, tmp_path):

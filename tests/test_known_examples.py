@@ -13,7 +13,7 @@ from matplotlib.transforms import Bbox
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from embedtrust import EmbeddingReliability, PriorWeightedLabelPropagation
+from embedtrust import EmbeddingReliability, EmbedTrustWarning, PriorWeightedLabelPropagation
 from embedtrust.datasets import make_grb_like
 from embedtrust.plot import ClassProbabilityDisplay, ReliabilityDisplay
 from embedtrust.plot.palette import CLASS_COLORS, paler
@@ -181,12 +181,20 @@ def test_where_names_come_from(bursts):
     assert named(audit, ids=False) == set()
     # A scaler drops the index, and positions are no names.
     scaled = make_pipeline(StandardScaler(), EmbeddingReliability("pca", n_permutations=0)).fit(X)
-    assert named(scaled) == set(known)
+    with pytest.warns(EmbedTrustWarning, match="order of labels cannot be checked"):
+        assert named(scaled) == set(known)
     assert named(scaled, labels=y.reset_index(drop=True)) == set()
     with pytest.raises(ValueError, match="different order"):
         named(audit, ids=X.index[::-1])
     with pytest.raises(ValueError, match="ids must have one entry for each of the 200 rows"):
         named(audit, ids=known)
+
+
+def test_the_classes_figure_knows_the_labelled_rows(bursts):
+    X, y, audit = bursts
+    model = PriorWeightedLabelPropagation().fit(X, y)
+    display = ClassProbabilityDisplay.from_estimator(model, audit.embedding_)
+    assert set(names(display.overview_axes_[0])) == set(y.dropna().index)
 
 
 def test_past_fifty_examples_all_are_marked_and_only_a_chosen_few_named():
@@ -213,7 +221,7 @@ def test_the_classes_figure_shows_each_rows_novelty_on_a_fixed_scale(bursts):
     X, y, audit = bursts
     model = PriorWeightedLabelPropagation().fit(X, y)
     panel = ClassProbabilityDisplay.from_estimator(model, audit.embedding_).overview_axes_[1]
-    (dots,) = panel.collections
+    dots = panel.collections[0]  # the known examples lie on them
     shown = dict(zip(map(tuple, dots.get_offsets()), dots.get_array(), strict=True))
     assert [shown[tuple(xy)] for xy in audit.embedding_] == list(model.novelty_)
     assert (panel.get_title(), dots.get_clim()) == ("Novelty", (0, 1))

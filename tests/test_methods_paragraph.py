@@ -110,12 +110,13 @@ def test_other_settings_of_the_audit(blobs):
 
 
 def test_a_given_map_is_never_said_to_have_been_made_here(blobs):
-    origin = {"map": "X_umap", "made by": "a colleague"}
+    origin = {"map": "X_umap", "made by": "a colleague", "date": "May", "preparation": "We cut."}
     for reducer in ("pca", Projection(), Isomap(n_neighbors=70)):
         text = describe_methods(audit(reducer).fit(blobs, embedding=blobs[:, :2], origin=origin))
         assert "an existing 2-dimensional map" in text
         assert "We made" not in text
-        assert "map: X_umap; made by: a colleague" in text
+        assert text.startswith("We cut. The data")
+        assert "map (X_umap), made by a colleague. We recorded its date as May." in text
     unflagged = EmbeddingReliability(n_permutations=0).fit(blobs, embedding=blobs[:, :2])
     assert "umap" not in describe_methods(unflagged).splitlines()[0].lower()
 
@@ -168,7 +169,7 @@ def test_steps_before_the_audit_are_told_apart_from_its_preprocessor(labelled):
     assert "preprocessed afresh" in text
     assert (
         "After StandardScaler and then PCA (n_components=2, random_state=5), the data for the "
-        "classification had 120 rows and 2 features."
+        "classification had 120 rows and 2 components."
     ) in text
     assert "classification" not in describe_methods(pipeline)
 
@@ -195,6 +196,9 @@ def test_the_propagation_is_told_as_it_ran(labelled, kernel, calibrate, mode):
         "its prior over its total mass": not calibrate and mode == "soft",
         "matched the priors": mode == "match",
         "no label reached": False,
+        "90% interval is empirical": True,
+        "in log odds with a rough prior": priors is not None,
+        "novelty, a ranking": True,
         "scDEED": False,
     }
     assert {words: words in text for words in expected} == expected

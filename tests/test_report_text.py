@@ -5,6 +5,7 @@ import json
 import pickle
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,12 @@ from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from embedtrust import EmbeddingReliability, EmbedTrustWarning, PriorWeightedLabelPropagation
 from embedtrust.cli import main
 from embedtrust.datasets import GRB_PRIORS, make_grb_like
-from embedtrust.model_selection import leave_one_out, prior_sensitivity, tune
+from embedtrust.model_selection import leave_one_out, prior_sensitivity, suggest_labels, tune
 from embedtrust.report import describe_methods, write_report
 from embedtrust.report._wording import percent
 
@@ -203,9 +204,87 @@ def test_the_range_of_a_prior_is_shown(read, bursts, audit):
     model.fit(bursts.data.iloc[:, :2], bursts.target)
     changed = prior_sensitivity(model, {"LM": (0.01, 0.9)})
     sections = read(audit, model, sensitivity=changed)
-    assert f"{len(changed.rows)} rows change class over the ranges tried" in sections["verdict"]
-    share, low, high = map(percent, changed.shares.loc["LM"])
-    assert f"LM 1.0% to 90.0% {share} {low} to {high}" in sections["classes"]
+    assert f"In all, {len(changed.rows)} rows change class" in sections["verdict"]
+    share, low, high, estimate, least, most = map(percent, changed.shares.loc["LM"])
+    assert f"estimated share of LM varies most: {least} to {most}." in sections["verdict"]
+    line = f"LM 1.0% to 90.0% {estimate} {least} to {most} {share} {low} to {high}"
+    assert line in sections["classes"]
+
+
+def test_label_counts_are_shown_as_priors_only_where_they_act_as_such(read, bursts, audit):
+    for calibrate in (True, False):
+        model = PriorWeightedLabelPropagation(calibrate=calibrate).fit(bursts.data, bursts.target)
+        headings = read(audit, model)["classes"].partition("Labelled rows")[2]
+        assert headings.startswith(" Estimated" if calibrate else " Prior, from label counts")
+
+
+@pytest.mark.parametrize("part", ["labels", "priors", "settings", "features"])
+def test_another_classifiers_results_are_refused(read, bursts, audit, model, part):
+    other = PriorWeightedLabelPropagation(
+        GRB_PRIORS | {"LM": 0.9} if part == "priors" else GRB_PRIORS,
+        n_neighbors=15 if part == "settings" else 10,
+    ).fit(
+        bursts.data.iloc[:, :2] if part == "features" else bursts.data,
+        bursts.truth if part == "labels" else bursts.target,
+    )
+    with pytest.raises(ValueError, match=f"held_out comes from a classifier with other {part}"):
+        read(audit, model, held_out=leave_one_out(other))
+    with pytest.raises(ValueError, match=f"sensitivity comes from a classifier with other {part}"):
+        read(audit, model, sensitivity=prior_sensitivity(other, {"LM": (0.1, 0.2)}))
+
+
+def test_suggestions_from_before_their_labels_came_are_refused(read, bursts, audit, model):
+    earlier, y = suggest_labels(model), bursts.target.copy()
+    y[earlier["row"]] = bursts.truth[earlier["row"]]
+    with pytest.raises(ValueError, match="Call suggest_labels on this one"):
+        read(audit, model.with_labels(y), suggestions=earlier)
+
+
+def test_ids_and_labels_come_from_the_fit(tmp_path, bursts):
+    X, y = bursts.data.set_index(bursts.ids), bursts.target.set_axis(bursts.ids)
+    audit = EmbeddingReliability("pca", n_permutations=0).fit(X)
+    model = PriorWeightedLabelPropagation().fit(X, y)
+    new = (X[:1] + 0.1).set_axis(["tonight"])
+    named = {"ids": X.index, "labels": y, "new_ids": ["tonight"]}
+    by_default = write_report(tmp_path / "a.html", audit, model, X_new=new)
+    by_hand = write_report(tmp_path / "b.html", audit, model, X_new=new, **named)
+    assert page_data(by_default) == page_data(by_hand)
+
+
+def test_a_novel_group_without_ids_is_named_as_the_page_names_rows(read):
+    X, truth = make_blobs([30, 30, 40], centers=np.diag([100, 100, 100]), random_state=0)
+    with pytest.warns(EmbedTrustWarning):
+        model = PriorWeightedLabelPropagation().fit(X, np.where(truth < 2, truth, -1))
+    verdict = read(EmbeddingReliability("pca", n_permutations=0).fit(X), model)["verdict"]
+    assert re.search(r"40 rows around row \d+ ", verdict)
+
+
+class Started(PCA):
+    def __init__(self, n_components=2, init=None):
+        super().__init__(n_components)
+        self.init = init
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *(np.array, pd.DataFrame, np.ndarray.tolist, lambda a: a[:, 0], lambda a: list(a[:, 0])),
+        *(
+            lambda a: {"start": a[:1].tolist()},
+            lambda a: partial(np.add, a),
+            lambda a: Started(2, a),
+        ),
+    ],
+)
+def test_no_array_among_the_settings_is_printed(read, bursts, form):
+    secret = form(np.full((200, 2), 0.73191))
+    step = FunctionTransformer(lambda X, extra: X, kw_args={"extra": secret})
+    audit = EmbeddingReliability(Started(), preprocessor=step, n_permutations=0)
+    result = tune(audit, bursts.data, {"reducer__init": [secret]})
+    pipeline = make_pipeline(step, result.best_estimator_)
+    text = " ".join(read(pipeline, tuning=result, settings={"start": secret}).values())
+    assert "Started(init=" in text
+    assert "7319" not in text
 
 
 def test_the_page_says_which_map_it_shows_and_what_won(read, bursts):
@@ -214,9 +293,9 @@ def test_the_page_says_which_map_it_shows_and_what_won(read, bursts):
     good = PCA(2).fit_transform(X)
     lost, won = (tune(estimator, X, grid, embedding=Y) for Y in (good, good[::-1]))
     for result, shown, said in [
-        (lost, lost.best_estimator_, "(whiten=True), not your own map. It is no better than yours"),
-        (won, won.best_estimator_, "(whiten=True), which is better than your own map"),
-        (lost, good, "shows your own map. The search's best candidate (whiten=True) is no better"),
+        (lost, lost.best_estimator_, "(whiten=True), not your own map. Keep your map. The best"),
+        (won, won.best_estimator_, "not your own map. The best candidate is better than your"),
+        (lost, good, "your own map, not the search's best candidate (whiten=True). Keep your map"),
         (lost, good[:, ::-1] ** 3, "does not show the map of the search's best candidate"),
     ]:
         is_winner = shown is result.best_estimator_
@@ -227,6 +306,17 @@ def test_the_page_says_which_map_it_shows_and_what_won(read, bursts):
         assert (about_the_audit in sections["tuning"]) == is_winner
 
 
+def test_a_trade_off_with_the_users_map_is_told_at_the_top(read, bursts):
+    estimator = EmbeddingReliability("pca", n_permutations=0, random_state=0)
+    result = tune(estimator, bursts.data, embedding=PCA(2).fit_transform(bursts.data))
+    table = result.cv_results_.copy()
+    table.loc[table["baseline"], ["mean_score", "neighbor_recall", "ruled_out"]] = 0.99, 0.01, True
+    sections = read(result.best_estimator_, tuning=replace(result, cv_results_=table))
+    assert "prefer it for local structure, and yours for the overall layout" in sections["verdict"]
+    assert "keep your" not in sections["verdict"].lower()
+    assert "existing map keeps far fewer neighbours 0.990 assumed 0.005" in sections["tuning"]
+
+
 def test_new_rows_go_through_each_pipelines_own_steps(read, bursts):
     X, new = bursts.data, make_grb_like(60, random_state=1).data[:1] * 1.2
     mapped = make_pipeline(StandardScaler(), EmbeddingReliability("pca", n_permutations=1)).fit(X)
@@ -235,7 +325,7 @@ def test_new_rows_go_through_each_pipelines_own_steps(read, bursts):
     best = percent(classified.predict_proba(new).max())
     assert f" {classified.predict(new)[0]} {best} " in sections["new-rows"]
     assert f" {mapped.score_samples(new)[0]:.3f} " in sections["new-rows"]
-    assert "Steps before the map standardscaler StandardScaler()" in sections["settings"]
+    assert "Steps before the map step 1 StandardScaler()" in sections["settings"]
     assert " ".join(describe_methods(mapped, classified).split()) in sections["methods"]
 
 
@@ -296,7 +386,7 @@ def test_the_same_fit_gives_the_same_bytes(tmp_path, audit, model):
         ({"results": pd.DataFrame({"id": ["a"]})}, ValueError, "table of results.csv; it lacks"),
         ({"results": pd.DataFrame(), "ids": ["a"]}, ValueError, "already holds the ids"),
         ({"new_ids": ["a"]}, ValueError, "X_new, which was not given"),
-        ({"propagation": PCA()}, TypeError, "PriorWeightedLabelPropagation; got PCA"),
+        ({"propagation": PCA()}, TypeError, "PriorWeightedLabelPropagation, .* got PCA"),
         ({"propagation": PriorWeightedLabelPropagation()}, NotFittedError, "not fitted"),
     ],
 )

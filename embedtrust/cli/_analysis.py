@@ -13,6 +13,7 @@ from embedtrust._fields import Fields, Tree
 from embedtrust._neighbors import METRICS
 from embedtrust._results import result_table
 from embedtrust.cli._model import check_model_size, run_fields, widen_filled_rows
+from embedtrust.cli._preparation import describe_preparation
 from embedtrust.cli._study import Study
 from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.model_selection import leave_one_out, prior_sensitivity, suggest_labels, tune
@@ -52,6 +53,8 @@ def analyse(options: Namespace, study: Study) -> Analysis:
     audit, X, tuning = _build_reliability(options, study), study.rows.X, None
     if options.save_model:
         check_model_size(X, audit.preprocessor)
+    if options.command == "tune" and not options.grid:
+        _check_default_grid(audit.reducer)
     classes = Classes()
     if options.classifies:
         check_audit(clone(audit), X, embedding=study.embedding)
@@ -63,7 +66,7 @@ def analyse(options: Namespace, study: Study) -> Analysis:
         }
         tuning = tune(audit, X, grid or None, embedding=study.embedding)
     audit = tuning.best_estimator_ if tuning else audit.fit(X, embedding=study.embedding)
-    if preparation := study.preparation():
+    if preparation := describe_preparation(study):
         audit.origin_["preparation"] = preparation  # for the report's methods paragraph
     table = result_table(audit, classes.propagation)
     analysis = Analysis(**vars(classes), reliability=audit, tuning=tuning, table=table)
@@ -74,6 +77,14 @@ def analyse(options: Namespace, study: Study) -> Analysis:
         model = Predictor.restore(Fields(analysis.model))
         analysis.answers = model.answer(study.new.rows) if study.new else None
     return analysis
+
+
+def _check_default_grid(reducer: Any) -> None:
+    if not getattr(reducer, "default_grid", None):
+        raise ValueError(
+            f"{type(reducer).__name__} has no default grid. Name the settings to try, with "
+            "--grid NAME=VALUE,VALUE."
+        )
 
 
 def _given(**settings: Any) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """How well the labelled rows predict each other."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,13 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from embedtrust._validation import check_same_order, row_names
 from embedtrust.exceptions import EmbedTrustWarning
+from embedtrust.model_selection._fit_record import FitRecord, fit_record
 from embedtrust.model_selection._scorers import log_loss
 from embedtrust.propagation import PriorWeightedLabelPropagation
 
 _STANDARD_ERRORS = 3.5  # of two gaps together
 _LEAST_GAP = 0.03
+_SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,34 @@ class HeldOutResult:
     n_folds: int | None = None
     expected_accuracy: float = np.nan
     caution: str | None = None
+    fit_record: FitRecord | None = field(default=None, repr=False)
+
+    @property
+    def beats_guessing(self) -> bool:
+        """Whether the lead over always guessing the commonest label is more than luck."""
+        return self._against_guessing()[0]
+
+    def describe(self) -> str:
+        """Say in one sentence whether the classes did better than guessing."""
+        return self._against_guessing()[1]
+
+    def _against_guessing(self) -> tuple[bool, str]:
+        tested = self.rows[self.rows["testable"]].reset_index(drop=True)
+        if tested.empty:
+            return False, "The classes are untested, since no class has two labelled rows."
+        commonest = tested["label"].mode()[0]
+        right, guessed = tested["label"] == tested["predicted"], tested["label"] == commonest
+        counts = (
+            f"with its own label hidden, a labelled row got the right class {right.sum():,} times "
+            f"in {len(tested):,}, and always guessing {commonest} would get {guessed.sum():,}."
+        )
+        if right.sum() <= guessed.sum():
+            return False, f"The classes did no better than guessing: {counts}"
+        # McNemar's exact test: only the rows that just one of the two gets right tell them apart.
+        wins, differing = int((right & ~guessed).sum()), int((right != guessed).sum())
+        if binomtest(wins, differing, alternative="greater").pvalue > _SIGNIFICANCE:
+            return False, f"The classes' lead over guessing could be luck: {counts}"
+        return True, f"The classes did better than guessing: {counts}"
 
 
 def leave_one_out(
@@ -111,7 +141,7 @@ def leave_one_out(
         },
         index=pd.Index(known, name="row") if names is None else names[known],
     )
-    result = _summarize(rows, model.classes_, n_folds)
+    result = replace(_summarize(rows, model.classes_, n_folds), fit_record=fit_record(model))
     # A row that no label reaches counts as wrong here too.
     others = np.delete(model.label_distributions_.max(axis=1) * model.reached_, known)
     if not (model.calibrate and len(others)):

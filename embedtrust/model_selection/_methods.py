@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from embedtrust._neighbors import check_metric
+from embedtrust._pipelines import find_step
+from embedtrust._setting_text import setting_text
 from embedtrust._settings import is_count
 from embedtrust.model_selection._credits import Credits
-from embedtrust.model_selection._phrases import active_steps, counted, listed, method_name, named
+from embedtrust.model_selection._phrases import counted, listed, method_name, named
 from embedtrust.model_selection._tuning_result import (
     TuningResult,
     candidate_names,
@@ -74,47 +74,26 @@ def describe_methods(reliability: Any, propagation: Any = None, tuning: Any = No
         raise ValueError("There is nothing to describe: pass reliability, propagation or both.")
     credits, sentences = Credits(), list[str]()
     if reliability is not None:
-        audit, steps = _find(reliability, EmbeddingReliability, "reliability")
-        sentences += _map(audit, steps, credits, searched=tuning is not None)
+        step = find_step(reliability, EmbeddingReliability, "reliability")
+        audit = step.estimator
+        sentences += _map(audit, step.earlier, credits, searched=tuning is not None)
         sentences += _search(tuning, audit, credits) if tuning else []
         sentences += [*_scores(audit, credits), *_flags(audit, credits), *_islands(audit)]
         sentences.append(_seed(audit.random_state))
     if propagation is not None:
-        model, steps = _find(propagation, PriorWeightedLabelPropagation, "propagation")
-        sentences += _classes(model, steps, credits)
+        last = find_step(propagation, PriorWeightedLabelPropagation, "propagation")
+        sentences += _classes(last.estimator, last.earlier, credits)
+        sentences += _shares_and_novelty(last.estimator)
     own, *others = credits.versions()
     sentences.append(f"We used {own} with {listed(others)}; settings not given had their defaults.")
     return "\n".join([" ".join(" ".join(sentences).split()), "", *credits.references()])
 
 
-def _find(estimator: Any, kind: type, name: str) -> tuple[Any, list[Any]]:
-    """The one fitted ``kind`` in an estimator, and the steps that its input goes through."""
-
-    def walk(part: Any, before: list[Any]) -> Iterator[tuple[Any, list[Any]]]:
-        if isinstance(part, kind):
-            yield part, before
-        elif isinstance(part, Pipeline):
-            steps = active_steps(part)
-            for position, step in enumerate(steps):
-                yield from walk(step, before + steps[:position])
-        elif isinstance(part, FeatureUnion):
-            for _, branch in part.transformer_list:
-                yield from walk(branch, before)
-
-    found = list(walk(estimator, []))
-    if len(found) != 1:
-        raise TypeError(
-            f"{name} must be a fitted {kind.__name__}, or a Pipeline that holds exactly one; "
-            f"got {type(estimator).__name__}."
-        )
-    check_is_fitted(found[0][0])
-    return found[0]
-
-
 def _data(purpose: str, model: Any, steps: list[Any], n_rows: int, credits: Credits) -> str:
     names = [named(step, credits, n_rows, reseeded=False) for step in steps]
     after = f"After {' and then '.join(names)}, the" if steps else "The"
-    size = f"{counted(n_rows, 'row')} and {counted(model.n_features_in_, 'feature')}"
+    column = "component" if steps and hasattr(steps[-1], "components_") else "feature"
+    size = f"{counted(n_rows, 'row')} and {counted(model.n_features_in_, column)}"
     return f"{after} data for the {purpose} had {size}."
 
 
@@ -134,24 +113,31 @@ def _map(
     audit: EmbeddingReliability, steps: list[Any], credits: Credits, *, searched: bool
 ) -> Iterator[str]:
     n_rows, n_axes = audit.embedding_.shape
+    # Other sentences tell these in full.
+    told = ["distance", "null", *["tuning"] * searched]
+    told += ["features"] * ("preparation" in audit.origin_)
+    origin = {name: text for name, text in audit.origin_.items() if name not in told}
+    yield origin.pop("preparation", "")
     yield _data("map", audit, steps, n_rows, credits)
     if audit.preprocessor_ is not None:
         preprocessor = named(audit.preprocessor_, credits, n_rows)
         yield f"These were preprocessed with {preprocessor}, and neighbours were taken after that."
     size = f"{n_axes}-dimensional map"
     if audit.embedding_given_:
-        yield f"We audited an existing {size}."
+        clauses = {"map": " ({})", "made by": ", made by {}", "graph": ', from the graph "{}"'}
+        known = [form.format(origin.pop(name)) for name, form in clauses.items() if name in origin]
+        yield f"We audited an existing {size}{''.join(known)}."
     else:
         yield f"We made a {size} with {named(audit.reducer_, credits, n_rows)}."
-    # Other sentences tell these in full.
-    told = ("distance", "null", *["tuning"] * searched)
-    if origin := [f"{name}: {text}" for name, text in audit.origin_.items() if name not in told]:
-        yield f"Its recorded origin is {'; '.join(origin)}."
+    if "tuning" in origin:
+        yield f"It was {origin.pop('tuning')}."
+    if others := [f"its {name} as {text}" for name, text in origin.items()]:
+        yield f"We recorded {listed(others)}."
 
 
 def _search(tuning: TuningResult, audit: EmbeddingReliability, credits: Credits) -> Iterator[str]:
     table = tuning.cv_results_[~tuning.cv_results_["baseline"]]
-    winner = _find(tuning.best_estimator_, EmbeddingReliability, "tuning")[0]
+    winner = find_step(tuning.best_estimator_, EmbeddingReliability, "tuning").estimator
     is_audited = np.array_equal(winner.embedding_, audit.embedding_, equal_nan=True)
     papers: dict[str, dict[str, None]] = {}
     for reducer in tuning.reducers_:
@@ -191,7 +177,7 @@ def _grid(table: pd.DataFrame) -> str:
     values: dict[str, dict[str, None]] = {}
     for params in table["params"]:
         for name, value in params.items():
-            values.setdefault(setting_name(name), {})[str(value)] = None
+            values.setdefault(setting_name(name), {})[setting_text(value)] = None
     return "; ".join(f"{name}: {', '.join(tried)}" for name, tried in values.items()) or "as given"
 
 
@@ -328,6 +314,20 @@ def _classes(
         )
     if n_unreached := int((~model.reached_).sum()):
         yield f"The priors were assigned to {counted(n_unreached, 'row')} that no label reached."
+
+
+def _shares_and_novelty(model: PriorWeightedLabelPropagation) -> Iterator[str]:
+    combined = ", and then combined in log odds with a rough prior centred on the given one"
+    yield (
+        "Each class's share of the rows was estimated from embedtrust's calibrated probabilities, "
+        f"made without priors{combined * (model.priors is not None)}; its 90% interval is "
+        "empirical, with a width that was fitted to cover 90% on other data sets."
+    )
+    yield (
+        "Each row's novelty, a ranking from 0 to 1, measured how far it lay from all that the "
+        "labels covered, and an unlabelled cluster of five or more rows far from every label "
+        "counted as a novel group."
+    )
 
 
 def _graph(model: PriorWeightedLabelPropagation) -> str:

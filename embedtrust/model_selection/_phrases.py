@@ -1,12 +1,13 @@
 """Estimators and their settings as a methods section names them."""
 
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from embedtrust._pipelines import active_steps
+from embedtrust._setting_text import changed_settings, setting_text
 from embedtrust.model_selection._credits import Credits
 from embedtrust.reducers import Reducer
 from embedtrust.reducers.fitting import SEED_NAMES
@@ -37,20 +38,15 @@ def named(estimator: Any, credits: Credits, n_rows: int, *, reseeded: bool = Tru
     The seeds of one that an audit has ``reseeded`` follow from the audit's, and are left out.
     """
 
-    def shown(value: Any) -> str:
+    def in_prose(value: Any) -> str | None:
         if hasattr(value, "get_params") and not isinstance(value, type):
             return named(value, credits, n_rows, reseeded=reseeded)
-        if isinstance(value, list | tuple):
-            return f"[{', '.join(map(shown, value))}]"
-        if isinstance(value, dict):
-            return f"{{{', '.join(f'{key}: {shown(item)}' for key, item in value.items())}}}"
-        if len(shape := getattr(value, "shape", ())) > 1:
-            return f"an array of shape {shape}"
         if isinstance(value, float | np.floating):
             return f"{value:.6g}"
-        if type(value).__str__ is object.__str__ and " at 0x" in repr(value):
-            return getattr(value, "__name__", type(value).__name__)
-        return " ".join(str(getattr(value, "__name__", value)).split())
+        return value if isinstance(value, str) else None
+
+    def shown(value: Any) -> str:
+        return setting_text(value, in_prose)
 
     if isinstance(estimator, Pipeline):
         return " followed by ".join(map(shown, active_steps(estimator))) or "no step"
@@ -64,27 +60,9 @@ def named(estimator: Any, credits: Credits, n_rows: int, *, reseeded: bool = Tru
     return method_name(estimator) + f" ({details})" * bool(details)
 
 
-def active_steps(pipeline: Pipeline) -> list[Any]:
-    """The steps that do something."""
-    return [step for _, step in pipeline.steps if step not in (None, "passthrough")]
-
-
 def _telling_settings(estimator: Any, n_rows: int) -> dict[str, Any]:
-    defaults = {
-        name: parameter.default
-        for name, parameter in inspect.signature(type(estimator)).parameters.items()
-    }
-    if isinstance(estimator, Reducer):
-        settings = estimator.settings_for(n_rows)
-        main = [name for name in estimator.default_grid if name in settings]
-        settings = dict.fromkeys(main) | settings  # they come first
-        defaults = {name: v for name, v in defaults.items() if name not in main}
-    elif hasattr(estimator, "get_params"):
-        settings = estimator.get_params(deep=False)
-    else:
-        settings = {name: getattr(estimator, name) for name in defaults if hasattr(estimator, name)}
-    return {
-        name: value
-        for name, value in settings.items()
-        if name not in defaults or repr(value) != repr(defaults[name])
-    }
+    if not isinstance(estimator, Reducer):
+        return changed_settings(estimator)
+    settings = estimator.settings_for(n_rows)
+    main = {name: settings[name] for name in estimator.default_grid if name in settings}
+    return main | changed_settings(estimator, settings)

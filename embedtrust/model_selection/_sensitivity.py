@@ -1,7 +1,7 @@
 """How much a classification depends on priors that are only roughly known."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
+from embedtrust._pipelines import find_step
 from embedtrust._progress import stage
+from embedtrust.model_selection._fit_record import FitRecord, fit_record
 from embedtrust.propagation import PriorWeightedLabelPropagation
 
 # Values tried in each range, by the number of ranges; every combination is tried.
@@ -26,18 +27,22 @@ class SensitivityResult:
     ----------
     shares : DataFrame
         Each class's share of most probable assignments: the fitted ``share``, and its ``low``
-        and ``high`` over the priors tried.
+        and ``high`` over the priors tried. Then its estimated share, which is the one to quote
+        and may move far more: ``estimated_share`` (the ``share`` of ``summary()``),
+        ``estimated_low`` and ``estimated_high``.
     rows : DataFrame
         The rows whose class changes, indexed by position: the fitted class (``predicted``), the
         ``alternative`` that most often replaces it, and the range of the fitted class's
         probability (``p_low``, ``p_high``).
     scenarios : DataFrame
-        One line for each set of priors tried: ``prior_<class>`` and ``share_<class>``.
+        One line for each set of priors tried: ``prior_<class>``, ``share_<class>`` (of most
+        probable assignments) and ``estimated_<class>``.
     """
 
     shares: pd.DataFrame
     rows: pd.DataFrame
     scenarios: pd.DataFrame
+    fit_record: FitRecord | None = field(default=None, repr=False)
 
 
 @stage("varying the priors")
@@ -52,7 +57,7 @@ def prior_sensitivity(
 
     Parameters
     ----------
-    fitted : PriorWeightedLabelPropagation, or a Pipeline that ends in one
+    fitted : PriorWeightedLabelPropagation, or a Pipeline that holds one
         It is not changed.
     ranges : mapping
         ``{class: (low, high)}`` for up to eight classes, as fractions of all rows:
@@ -62,22 +67,21 @@ def prior_sensitivity(
     -------
     SensitivityResult
     """
-    model = fitted[-1] if isinstance(fitted, Pipeline) else fitted
-    if not isinstance(model, PriorWeightedLabelPropagation):
-        raise TypeError(f"Expected a PriorWeightedLabelPropagation, got {type(model).__name__}.")
-    check_is_fitted(model)
+    model = find_step(fitted, PriorWeightedLabelPropagation, "fitted").estimator
     classes, reached = model.classes_, np.flatnonzero(model.reached_)
     scenarios = _scenarios(classes.tolist(), model.priors_, ranges)
 
     original = model.label_distributions_[reached].argmax(axis=1)
     votes = np.zeros((len(reached), len(classes)), dtype=int)
-    p_low, p_high, shares = np.ones(len(reached)), np.zeros(len(reached)), []
+    p_low, p_high, shares, estimates = np.ones(len(reached)), np.zeros(len(reached)), [], []
     for priors in scenarios:
-        probabilities = model.with_priors(priors).label_distributions_
+        varied = model.with_priors(priors)
+        probabilities = varied.label_distributions_
         winners, kept = probabilities.argmax(axis=1)[reached], probabilities[reached, original]
         votes[np.arange(len(reached)), winners] += winners != original
         p_low, p_high = np.minimum(p_low, kept), np.maximum(p_high, kept)
         shares.append(np.bincount(winners, minlength=len(classes)) / len(probabilities))
+        estimates.append(_estimated_shares(varied))
 
     rows = pd.DataFrame(
         {
@@ -92,13 +96,21 @@ def prior_sensitivity(
         "share": np.bincount(original, minlength=len(classes)) / len(model.reached_),
         "low": np.min(shares, axis=0),
         "high": np.max(shares, axis=0),
+        "estimated_share": _estimated_shares(model),
+        "estimated_low": np.min(estimates, axis=0),
+        "estimated_high": np.max(estimates, axis=0),
     }
-    names = [f"{kind}_{name}" for kind in ("prior", "share") for name in classes]
+    names = [f"{kind}_{name}" for kind in ("prior", "share", "estimated") for name in classes]
     return SensitivityResult(
         shares=pd.DataFrame(by_class, index=pd.Index(classes, name="class")),
         rows=rows[votes.any(axis=1)],
-        scenarios=pd.DataFrame(np.hstack([scenarios, shares]), columns=names),
+        scenarios=pd.DataFrame(np.hstack([scenarios, shares, estimates]), columns=names),
+        fit_record=fit_record(model),
     )
+
+
+def _estimated_shares(model: PriorWeightedLabelPropagation) -> NDArray[np.float64]:
+    return model.summary()["share"].to_numpy()[: len(model.classes_)]
 
 
 def _scenarios(

@@ -138,7 +138,7 @@ def _default_grid(audit: EmbeddingReliability, prefix: str) -> dict[str, list[An
     reducer = audit.resolve_reducer()
     grid = getattr(reducer, "default_grid", None)
     if not grid:
-        raise ValueError(f"{reducer!r} has no default grid; pass param_grid.")
+        raise ValueError(f"{type(reducer).__name__} has no default grid; pass param_grid.")
     return {f"{prefix}reducer__{name}": values for name, values in grid.items()}
 
 

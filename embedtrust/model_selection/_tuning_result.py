@@ -7,6 +7,8 @@ from typing import Any
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from embedtrust._setting_text import setting_text
+
 MIN_RECALL_RATIO = 0.75
 _MOST_NAMED = 4
 
@@ -28,7 +30,7 @@ class TuningResult:
         column for each setting, ``mean_score``, ``mean_local_score``, ``rank``, ``fit_time``,
         ``baseline``, ``score_error``, ``neighbor_recall``, ``tied_with_best``, ``ruled_out`` and
         ``n_seeds``. ``baseline`` is True on a final row for the existing map, which has no rank
-        and cannot win.
+        and cannot win. Where ``n_seeds`` is 1, ``score_error`` is assumed, not measured.
     min_recall_ratio : float
         As given to `tune`.
     reducers_ : tuple
@@ -108,7 +110,8 @@ class TuningResult:
         if yours["ruled_out"]:
             return (
                 f"The best candidate is no better than your map overall, scoring {scores}. But it "
-                f"keeps far more neighbours, {recalls}, so prefer it for local structure."
+                f"keeps far more neighbours, {recalls}, so prefer it for local structure, "
+                "and yours for the overall layout."
             )
         if yours["tied_with_best"]:
             reason = f"it scores {scores}, which is too close to call"
@@ -163,6 +166,14 @@ def _listed(entries: list[str]) -> str:
     return "; ".join(entries[:_MOST_NAMED] + more)
 
 
+def error_texts(results: pd.DataFrame) -> list[str]:
+    """Write each row's standard error. That of a single map is not measured, and says so."""
+    return [
+        "n/a" if pd.isna(error) else f"{'assumed ' * (n_seeds == 1)}{error:.3f}"
+        for error, n_seeds in zip(results["score_error"], results["n_seeds"], strict=True)
+    ]
+
+
 def candidate_names(results: pd.DataFrame) -> list[str]:
     """Name each row of a search by its settings."""
     return [
@@ -173,8 +184,8 @@ def candidate_names(results: pd.DataFrame) -> list[str]:
 
 def candidate_name(params: dict[str, Any]) -> str:
     """Name a candidate by its settings, on one line."""
-    text = ", ".join(f"{setting_name(name)}={value}" for name, value in params.items())
-    return re.sub(r"\n\s*", " ", text) or "as given"
+    settings = (f"{setting_name(name)}={setting_text(value)}" for name, value in params.items())
+    return ", ".join(settings) or "as given"
 
 
 def setting_name(name: str) -> str:

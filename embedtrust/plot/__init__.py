@@ -1,6 +1,6 @@
 """Figures for papers, in the manner of scikit-learn's displays."""
 
-from embedtrust.plot._checks import as_coordinates, final_step, one_per_row
+from embedtrust.plot._checks import as_coordinates, check_axes, one_per_row
 from embedtrust.plot._class_probability import ClassProbabilityDisplay
 from embedtrust.plot._column_values import Columns, as_columns, color_scale
 from embedtrust.plot._columns import MAX_COLOR_COLUMNS, ColumnDisplay

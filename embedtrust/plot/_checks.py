@@ -1,40 +1,26 @@
 """Checks on what the displays and the report are given."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from embedtrust._validation import as_table, mask_of
 from embedtrust.plot.palette import FLAG_COLORS
 
-_Step = TypeVar("_Step")
 
-
-def final_step(
-    estimator: object, kind: type[_Step], name: str
-) -> tuple[_Step, Callable[[Any], Any]]:
-    """Return a fitted ``kind``, given alone or at the end of a Pipeline, and what comes before it.
-
-    The second is a function that takes raw rows through the earlier steps, if there are any.
-    """
-    earlier = []
-    while isinstance(estimator, Pipeline):
-        *steps, estimator = (step for _, step in estimator.steps)
-        earlier += [step for step in steps if step not in (None, "passthrough")]
-    if not isinstance(estimator, kind):
-        raise TypeError(f"{name} must be a fitted {kind.__name__}; got {type(estimator).__name__}.")
-    check_is_fitted(estimator)
-
-    def prepare(X: Any) -> Any:
-        for step in earlier:
-            X = step.transform(X)
-        return X
-
-    return estimator, prepare
+def check_axes(axes: tuple[int, int], n_dimensions: int) -> None:
+    """Raise unless these are two different dimensions of the map."""
+    valid = range(n_dimensions)
+    if (
+        np.shape(axes) != (2,)
+        or axes[0] == axes[1]
+        or not all(isinstance(axis, Integral) and axis in valid for axis in axes)
+    ):
+        raise ValueError(
+            f"axes must be two different dimensions out of {list(valid)}; got {axes!r}."
+        )
 
 
 def as_coordinates(embedding: ArrayLike, name: str = "embedding") -> np.ndarray:

@@ -12,10 +12,11 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
-from embedtrust._validation import check_same_order
-from embedtrust.plot._checks import check_flags, final_step, one_per_row
+from embedtrust._pipelines import check_pairing, find_step
+from embedtrust._validation import row_ids
+from embedtrust.plot._checks import check_flags, one_per_row
 from embedtrust.plot._coloring import color_by_category, color_by_number
-from embedtrust.plot._known_examples import MAX_MARKED_CLASSES, Ids, KnownExamples, resolve_ids
+from embedtrust.plot._known_examples import MAX_MARKED_CLASSES, Ids, KnownExamples
 from embedtrust.plot._layout import (
     PAGE_WIDTH,
     legend_across,
@@ -127,12 +128,12 @@ class ClassProbabilityDisplay:
 
         Parameters
         ----------
-        propagation : PriorWeightedLabelPropagation, or a Pipeline that ends in one
+        propagation : PriorWeightedLabelPropagation, or a Pipeline that holds one
             Fitted.
         embedding : array-like of shape (n_rows, n_dimensions)
             A map of the rows that it was fitted on, in the same order.
         labels, ids, dubious, new, new_probabilities, axes
-            As for the class.
+            As for the class. By default the labels are those that it was fitted with.
         ax : Axes or sequence of Axes, optional
             As for :meth:`plot`.
 
@@ -140,15 +141,15 @@ class ClassProbabilityDisplay:
         -------
         ClassProbabilityDisplay
         """
-        propagation, _ = final_step(propagation, PriorWeightedLabelPropagation, "propagation")
-        check_same_order(propagation.row_names_, embedding, "embedding")
-        check_same_order(propagation.row_names_, dubious, "dubious")
+        step = find_step(propagation, PriorWeightedLabelPropagation, "propagation")
+        check_pairing([step], ids, embedding=embedding, labels=labels, dubious=dubious)
+        propagation = step.estimator
         return cls(
             embedding,
             propagation.label_distributions_,
             propagation.classes_,
-            labels=labels,
-            ids=resolve_ids(propagation.row_names_, labels, ids),
+            labels=propagation.given_labels_ if labels is None else labels,
+            ids=row_ids(propagation) if ids is None else ids,
             novelty=propagation.novelty_ if ax is None else None,
             reached=propagation.reached_,
             dubious=dubious,

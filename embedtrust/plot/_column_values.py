@@ -9,7 +9,6 @@ from matplotlib.colors import LogNorm, Normalize
 from numpy.typing import ArrayLike
 
 from embedtrust._labels import as_labels
-from embedtrust._validation import check_same_order
 
 Columns: TypeAlias = pd.DataFrame | pd.Series | Mapping[Any, ArrayLike]
 
@@ -17,10 +16,8 @@ _TAIL = 0.01  # the share of rows at each end that may not stretch a colour scal
 _LOG_RATIO = 20
 
 
-def as_columns(
-    color_by: Columns, n_rows: int, fitted_rows: pd.Index | None = None
-) -> list[pd.Series]:
-    """Return named columns of floats, dates or categories, checked against the fitted rows.
+def as_columns(color_by: Columns, n_rows: int) -> list[pd.Series]:
+    """Return named columns of floats, dates or categories, with one entry for each row.
 
     Blank text and infinite numbers become missing values.
     """
@@ -31,11 +28,7 @@ def as_columns(
             "color_by must hold the columns themselves, as table[['a', 'b']] or {'a': values} "
             f"does; got {type(color_by).__name__}."
         )
-    columns = []
-    for name, values in color_by.items():
-        check_same_order(fitted_rows, values, "color_by")
-        columns.append(_as_column(values, n_rows, name).rename(str(name)))
-    return columns
+    return [_as_column(values, n_rows, name).rename(str(name)) for name, values in color_by.items()]
 
 
 def color_scale(values: np.ndarray) -> Normalize:

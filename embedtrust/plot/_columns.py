@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
-from embedtrust.plot._checks import final_step
+from embedtrust._pipelines import check_pairing, find_step
+from embedtrust._validation import row_ids
 from embedtrust.plot._coloring import color_by_column
 from embedtrust.plot._column_values import Columns, as_columns
-from embedtrust.plot._known_examples import Ids, KnownExamples, resolve_ids
+from embedtrust.plot._known_examples import Ids, KnownExamples
 from embedtrust.plot._layout import (
     PAGE_WIDTH,
     legend_across,
@@ -88,13 +89,14 @@ class ColumnDisplay:
         axes: tuple[int, int] = (0, 1),
         ax: Axes | Sequence[Axes] | None = None,
     ) -> Self:
-        """Draw the figure for a fitted estimator, or a Pipeline that ends in one.
+        """Draw the figure for a fitted estimator, or a Pipeline that holds one.
 
         ``ax`` is as for :meth:`plot`, and the other parameters are as for the class.
         """
-        reliability, _ = final_step(reliability, EmbeddingReliability, "reliability")
-        as_columns(color_by, len(reliability.embedding_), reliability.row_names_)
-        ids = resolve_ids(reliability.row_names_, labels, ids)
+        step = find_step(reliability, EmbeddingReliability, "reliability")
+        check_pairing([step], ids, labels=labels, color_by=color_by)
+        reliability = step.estimator
+        ids = row_ids(reliability) if ids is None else ids
         display = cls(reliability.embedding_, color_by, labels=labels, ids=ids, new=new, axes=axes)
         return display.plot(ax=ax)
 

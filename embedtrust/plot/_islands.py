@@ -14,7 +14,8 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
-from embedtrust.plot._checks import final_step, one_per_row
+from embedtrust._pipelines import find_step
+from embedtrust.plot._checks import one_per_row
 from embedtrust.plot._layout import LITERAL, legend_below, make_panels, style_axes, swatch
 from embedtrust.plot._maps import MapView
 from embedtrust.plot._outlines import island_middles, island_outlines
@@ -92,7 +93,7 @@ class IslandDisplay:
 
         ``new`` and ``axes`` are as for the class, and ``ax`` as for :meth:`plot`.
         """
-        reliability, _ = final_step(reliability, EmbeddingReliability, "reliability")
+        reliability = find_step(reliability, EmbeddingReliability, "reliability").estimator
         return cls(
             reliability.embedding_,
             reliability.islands_,

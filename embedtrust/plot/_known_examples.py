@@ -11,7 +11,7 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
 from embedtrust._labels import as_labels, is_labelled
-from embedtrust._validation import check_ids, check_same_order, row_names
+from embedtrust._validation import row_ids
 from embedtrust.plot._checks import one_per_row
 from embedtrust.plot._layout import swatch, wrap
 from embedtrust.plot._maps import MapView
@@ -47,18 +47,6 @@ def _encode(labels: np.ndarray, first: Sequence[Any]) -> tuple[np.ndarray, list[
     return codes, list(numbers)
 
 
-def resolve_ids(fitted_rows: pd.Index | None, labels: ArrayLike | None, ids: Ids) -> Ids:
-    """Return ``ids``, or else the fitted rows' names, having checked the order of all three."""
-    check_same_order(fitted_rows, labels, "labels")
-    if ids is not None and ids is not False:
-        check_ids(fitted_rows, ids)
-    return _unless_positions(fitted_rows) if ids is None else ids
-
-
-def _unless_positions(index: pd.Index | None) -> pd.Index | None:
-    return None if isinstance(index, pd.RangeIndex) else index
-
-
 class KnownExamples:
     """The labelled rows of a map. If they are many, the middle of each class stands for it."""
 
@@ -76,7 +64,7 @@ class KnownExamples:
         codes, self._classes = np.full(n_rows, -1), list(classes)
         if labels is not None:
             codes, self._classes = _encode(one_per_row(labels, n_rows, "labels", object), classes)
-        ids = _unless_positions(row_names(labels)) if ids is None else ids
+        ids = row_ids(labels) if ids is None else ids
         if ids is not None and ids is not False:
             ids = one_per_row(ids, n_rows, "ids", object)
 

@@ -1,6 +1,5 @@
 """Drawing rows on a map."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from numpy.typing import ArrayLike
 
-from embedtrust.plot._checks import as_coordinates
+from embedtrust.plot._checks import as_coordinates, check_axes
 from embedtrust.plot._layout import as_typed, swatch
 from embedtrust.plot.palette import FLAG_COLORS, INK, MUTED
 
@@ -42,15 +41,7 @@ class MapView:
                 f"returns them; got {added.shape[1]} columns."
             )
         points = at_least_two_dimensions(np.vstack([fitted, added]))
-        valid = range(points.shape[1])
-        if (
-            np.shape(axes) != (2,)
-            or axes[0] == axes[1]
-            or not all(isinstance(axis, Integral) and axis in valid for axis in axes)
-        ):
-            raise ValueError(
-                f"axes must be two different dimensions out of {list(valid)}; got {axes!r}."
-            )
+        check_axes(axes, points.shape[1])
         self.points, self.new = np.split(points[:, list(axes)], [len(fitted)])
         self.placed = ~np.isnan(fitted[:, 0])
         self.axis_labels = [

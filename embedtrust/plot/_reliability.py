@@ -13,9 +13,11 @@ from matplotlib.gridspec import GridSpec
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
-from embedtrust.plot._checks import check_flags, final_step, one_per_row
+from embedtrust._pipelines import check_pairing, find_step
+from embedtrust._validation import row_ids
+from embedtrust.plot._checks import check_flags, one_per_row
 from embedtrust.plot._coloring import add_colorbar
-from embedtrust.plot._known_examples import Ids, KnownExamples, resolve_ids
+from embedtrust.plot._known_examples import Ids, KnownExamples
 from embedtrust.plot._layout import (
     PAGE_WIDTH,
     legend_across,
@@ -114,7 +116,7 @@ class ReliabilityDisplay:
 
         Parameters
         ----------
-        reliability : EmbeddingReliability, or a Pipeline that ends in one
+        reliability : EmbeddingReliability, or a Pipeline that holds one
             Fitted, with or without a null.
         labels, ids, new, axes
             As for the class. ``reliability.transform(X_new)`` gives ``new``.
@@ -125,7 +127,9 @@ class ReliabilityDisplay:
         -------
         ReliabilityDisplay
         """
-        reliability, _ = final_step(reliability, EmbeddingReliability, "reliability")
+        step = find_step(reliability, EmbeddingReliability, "reliability")
+        check_pairing([step], ids, labels=labels)
+        reliability = step.estimator
         return cls(
             reliability.embedding_,
             reliability.scores_,
@@ -133,7 +137,7 @@ class ReliabilityDisplay:
             thresholds=getattr(reliability, "thresholds_", None),
             flags=getattr(reliability, "flags_", None),
             labels=labels,
-            ids=resolve_ids(reliability.row_names_, labels, ids),
+            ids=row_ids(reliability) if ids is None else ids,
             new=new,
             axes=axes,
         ).plot(ax=ax)
@@ -226,7 +230,7 @@ def draw_histogram(
         if flags is not None and (broken := (flags == "dubious") & (scores >= low)).any():
             heights = shares(scores[broken]) * broken.mean()
             bars = ax.stairs(heights, edges, fill=True, color=FLAG_COLORS["dubious"])
-            entries.append((bars, f"dubious as broken ({broken.sum():,})"))
+            entries.append((bars, f"dubious only as broken ({broken.sum():,})"))
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     style_axes(ax, xlabel, "Share of rows")
     if len(entries) > 1:

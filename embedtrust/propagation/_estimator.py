@@ -37,7 +37,6 @@ from embedtrust.propagation._graph import (
 from embedtrust.propagation._held_out import HeldOutLabels, hold_out
 from embedtrust.propagation._inference import Inference, infer
 from embedtrust.propagation._labelling import Labels
-from embedtrust.propagation._shares import estimate_shares
 from embedtrust.propagation._suggestions import next_labels
 from embedtrust.propagation._summary import class_table, describe_groups, group_table
 
@@ -98,6 +97,8 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         From 0 to 1: how far each row lies from all that the labels cover.
     novel_groups_ : ndarray of shape (n_samples,)
         Each row's line in :meth:`novel_groups`, or -1.
+    given_labels_ : ndarray of shape (n_samples,)
+        The labels that the fit used, with None for a row without one.
     label_confidence_ : ndarray of shape (n_samples,)
         Each label's chance of being right; 0 for a row without one.
     graph_settings_ : dict
@@ -236,6 +237,14 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         return self._extend(X)[1]
 
     @property
+    def given_labels_(self) -> NDArray[np.object_]:
+        """The labels that the fit used, with None for a row without one."""
+        check_is_fitted(self)
+        labels, given = self._evidence.labels, np.full(len(self.reached_), None)
+        given[labels.rows] = self.classes_.astype(object)[labels.codes]
+        return given
+
+    @property
     def novelty_(self) -> NDArray[np.float64]:
         """From 0 to 1: how far each fitted row lies from all that the labels cover."""
         check_is_fitted(self)
@@ -292,9 +301,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         """
         check_is_fitted(self)
         check_scalar(threshold, "threshold", Real, min_val=0, max_val=1)
-        shares = estimate_shares(
-            self._findings.evidence, resolve_priors(self.priors, self.classes_)
-        )
+        shares = self._findings.shares.given(resolve_priors(self.priors, self.classes_))
         table = class_table(self._evidence, self._inference, threshold).assign(**shares._asdict())
         table.index = self.classes_
         if not self.reached_.all():

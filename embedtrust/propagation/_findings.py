@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from embedtrust.propagation._evidence import Evidence, propagate
 from embedtrust.propagation._novelty import Novelty, find_novelty
+from embedtrust.propagation._shares import ShareEstimate
 
 
 class Findings:
@@ -21,6 +22,11 @@ class Findings:
         """The calibrated method's, which the published one has no need of."""
         given = self._given
         return given if given.rows else propagate(given.graph, given.labels, True, self._n_jobs)
+
+    @cached_property
+    def shares(self) -> ShareEstimate:
+        """What the labels say of the classes' shares."""
+        return ShareEstimate(self.evidence)
 
     @property
     def novelty(self) -> Novelty:

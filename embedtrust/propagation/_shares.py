@@ -37,40 +37,48 @@ class Shares(NamedTuple):
     echoes_prior: NDArray[np.bool_]  #: whether the share largely follows its prior
 
 
-def estimate_shares(evidence: Evidence, priors: NDArray[np.float64] | None) -> Shares:
-    """Estimate the shares from calibrated `evidence`. Rows with a sure label are just counted."""
-    labels, n_rows = evidence.labels, len(evidence.reached)
-    sure = labels.confidence == 1
-    judged = evidence.reached.copy()
-    judged[labels.rows[sure]] = False
-    n_judged, n_unreached = judged.sum(), np.sum(~evidence.reached)
+class ShareEstimate:
+    """The shares by calibrated `evidence` alone. Rows with a sure label are just counted."""
 
-    n_labels = np.bincount(labels.codes, labels.confidence)
-    estimates, errors = _from_labels(without_priors(evidence)[judged], n_labels)
-    likelihood = _student(estimates, errors, _DEGREES)
+    def __init__(self, evidence: Evidence) -> None:
+        labels = evidence.labels
+        sure = labels.confidence == 1
+        judged = evidence.reached.copy()
+        judged[labels.rows[sure]] = False
+        self._n_sure = np.bincount(labels.codes, sure)
+        self._counts = len(judged), judged.sum(), np.sum(~evidence.reached)
 
-    def given(centres: NDArray) -> NDArray[np.float64]:
-        return _quantiles(likelihood * _student(centres, PRIOR_ERROR, _PRIOR_DEGREES))
+        n_labels = np.bincount(labels.codes, labels.confidence)
+        self._log_odds, self._errors = _from_labels(without_priors(evidence)[judged], n_labels)
 
-    def slope(centres: NDArray) -> NDArray[np.float64]:
-        return (given(centres + PRIOR_ERROR) - given(centres - PRIOR_ERROR))[1] / (2 * PRIOR_ERROR)
+    def given(self, priors: NDArray[np.float64] | None) -> Shares:
+        """Combine it with any priors, in a time that does not depend on the number of rows."""
+        n_rows, n_judged, n_unreached = self._counts
+        likelihood = _student(self._log_odds, self._errors, _DEGREES)
 
-    if priors is None:
-        (low, middle, high), echo = _quantiles(likelihood), np.zeros(len(errors))
-    else:
-        centres = logit(np.clip(priors, 1e-7, 1 - 1e-7))
-        low, middle, high = given(centres)
-        # A prior far from the estimate can have moved the share, yet hardly move it further.
-        echo = np.maximum(slope(centres), slope(estimates))
-    middle = _summing_to_one(middle, high - low)
-    # The intervals are of whole rows, and an unreached one could be of any class.
-    rows = (
-        (n_judged + n_unreached) * expit(middle),
-        np.floor(n_judged * expit(np.minimum(low, middle))),
-        np.ceil(n_judged * expit(np.maximum(high, middle))) + n_unreached,
-    )
-    share, low, high = (np.bincount(labels.codes, sure) + rows) / n_rows
-    return Shares(share, low, high, echo * n_judged > _ECHO * n_rows)
+        def about(centres: NDArray) -> NDArray[np.float64]:
+            return _quantiles(likelihood * _student(centres, PRIOR_ERROR, _PRIOR_DEGREES))
+
+        def slope(centres: NDArray) -> NDArray[np.float64]:
+            rise = about(centres + PRIOR_ERROR) - about(centres - PRIOR_ERROR)
+            return rise[1] / (2 * PRIOR_ERROR)
+
+        if priors is None:
+            (low, middle, high), echo = _quantiles(likelihood), np.zeros(len(self._errors))
+        else:
+            centres = logit(np.clip(priors, 1e-7, 1 - 1e-7))
+            low, middle, high = about(centres)
+            # A prior far from the estimate can have moved the share, yet hardly move it further.
+            echo = np.maximum(slope(centres), slope(self._log_odds))
+        middle = _summing_to_one(middle, high - low)
+        # The intervals are of whole rows, and an unreached one could be of any class.
+        rows = (
+            (n_judged + n_unreached) * expit(middle),
+            np.floor(n_judged * expit(np.minimum(low, middle))),
+            np.ceil(n_judged * expit(np.maximum(high, middle))) + n_unreached,
+        )
+        share, low, high = (self._n_sure + rows) / n_rows
+        return Shares(share, low, high, echo * n_judged > _ECHO * n_rows)
 
 
 def _from_labels(probabilities: NDArray, n_labels: NDArray) -> tuple[NDArray, NDArray]:

@@ -3,12 +3,9 @@
 from typing import Any
 
 import pandas as pd
-from scipy.stats import binomtest
 
 from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.report._wording import Finding, Lead, counted, listed, percent, span
-
-SIGNIFICANCE = 0.05
 
 
 def class_headline(classes: pd.DataFrame, n_rows: int) -> str:
@@ -24,22 +21,7 @@ def class_verdict(held_out: Any) -> Lead:
     """Compare the held-out predictions with always guessing the commonest label."""
     if held_out is None:
         return Lead("The classes are untested: no label was held out.")
-    tested = _tested(held_out)
-    if tested.empty:
-        return Lead("The classes are untested, since no class has two labelled rows.", warns=True)
-    commonest = tested["label"].mode()[0]
-    right, guessed = tested["right"], tested["label"] == commonest
-    counts = (
-        f"with its own label hidden, a labelled row got the right class {right.sum():,} times in "
-        f"{len(tested):,}, and always guessing {commonest} would get {guessed.sum():,}."
-    )
-    if right.sum() <= guessed.sum():
-        return Lead(f"The classes did no better than guessing: {counts}", warns=True)
-    # McNemar's exact test: only the rows that just one of the two gets right can tell them apart.
-    wins, differing = int((right & ~guessed).sum()), int((right != guessed).sum())
-    if binomtest(wins, differing, alternative="greater").pvalue > SIGNIFICANCE:
-        return Lead(f"The classes' lead over guessing could be luck: {counts}", warns=True)
-    return Lead(f"The classes did better than guessing: {counts}")
+    return Lead(held_out.describe(), warns=not held_out.beats_guessing)
 
 
 def recognised(held_out: Any) -> pd.DataFrame:
@@ -58,12 +40,15 @@ def class_findings(classes: pd.DataFrame, held_out: Any, sensitivity: Any) -> li
     return found
 
 
+def counts_stand_in(model: PriorWeightedLabelPropagation) -> bool:
+    """Whether, for want of priors, the labels' counts move the classes' borders."""
+    return model.priors is None and (model.prior_mode == "match" or not model.calibrate)
+
+
 def class_cautions(propagation: PriorWeightedLabelPropagation, classes: pd.DataFrame) -> list[str]:
     """Return what a reader must know before quoting the classes' numbers."""
     said = []
-    if propagation.priors is None and (
-        propagation.prior_mode == "match" or not propagation.calibrate
-    ):
+    if counts_stand_in(propagation):
         said.append(
             "No priors were given, so the labels' counts, plus one each, stand in for them. That "
             "is right only if the labelled rows are a random sample."
@@ -100,7 +85,7 @@ def _winners(classes: pd.DataFrame) -> str:
     return (
         f"By most probable class: {shares}. In all, {percent(classes['confident_share'].sum())} "
         f"of the unlabelled rows are above 99% for a class. This rests on "
-        f"{classes['labelled'].sum():,} labels and on the priors."
+        f"{classes['labelled'].sum():,} labels and on any priors."
     )
 
 
@@ -119,12 +104,12 @@ def _accuracy(held_out: Any) -> str:
 
 
 def _other_priors(sensitivity: Any) -> str:
-    if sensitivity.rows.empty:
-        return "No row changes class over the ranges tried."
     shares = sensitivity.shares
-    name = (shares["high"] - shares["low"]).idxmax()
-    low, high = shares.loc[name, ["low", "high"]]
+    name = (shares["estimated_high"] - shares["estimated_low"]).idxmax()
+    line = shares.loc[name]
+    changed = counted(len(sensitivity.rows), "row changes", "rows change")
     return (
-        f"{counted(len(sensitivity.rows), 'row changes', 'rows change')} class over the ranges "
-        f"tried. The rows that are most probably {name} vary most: {span(low, high)} of all."
+        f"Over the ranges tried, the estimated share of {name} varies most: "
+        f"{span(line['estimated_low'], line['estimated_high'])}. It is the most probable class of "
+        f"{span(line['low'], line['high'])} of the rows. In all, {changed} class."
     )

@@ -10,12 +10,10 @@ from embedtrust.plot import Columns, as_columns, color_scale
 from embedtrust.report._rows import Rows
 
 
-def add_columns(
-    rows: Rows, color_by: Columns | None, fitted_names: pd.Index | None
-) -> list[dict[str, Any]]:
+def add_columns(rows: Rows, color_by: Columns | None) -> list[dict[str, Any]]:
     """Give the rows these columns, and return each one's name, key and colour scale."""
     described = []
-    given = [] if color_by is None else as_columns(color_by, len(rows.fitted), fitted_names)
+    given = [] if color_by is None else as_columns(color_by, len(rows.fitted))
     for position, column in enumerate(given):
         # Keys go by position, since a column may have any name.
         entry: dict[str, Any] = {"name": column.name, "key": f"column {position}"}

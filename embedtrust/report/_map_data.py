@@ -16,6 +16,7 @@ from embedtrust.plot import (
     MAX_CIRCLED_ROWS,
     as_coordinates,
     at_least_two_dimensions,
+    check_axes,
     palette,
     score_limits,
 )
@@ -34,11 +35,7 @@ def map_data(
     """Return all that the map's scripts need, ready to be written as JSON."""
     table = rows.table
     points = at_least_two_dimensions(as_coordinates(table[rows.axes]))
-    if tuple(axes) not in [(i, j) for i, j in np.ndindex(points.shape[1:] * 2) if i != j]:
-        raise ValueError(
-            f"axes must be two different dimensions out of {list(range(points.shape[1]))}; "
-            f"got {axes!r}."
-        )
+    check_axes(axes, points.shape[1])
     neighbors = _neighbors(rows, reliability, X_new)
     numbers = table.select_dtypes(float)
     headings = [str(rows.id_name), *rows.columns]

@@ -7,6 +7,8 @@ from importlib import metadata
 from typing import Any
 
 import embedtrust
+from embedtrust._pipelines import Step
+from embedtrust._setting_text import setting_text
 from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import EmbeddingReliability
 
@@ -28,12 +30,9 @@ def describe(
     reliability: EmbeddingReliability,
     propagation: PriorWeightedLabelPropagation | None,
     settings: Mapping[str, object] | None,
-    given: Mapping[str, object],
+    steps: Mapping[str, Step[Any]],
 ) -> dict[str, dict[str, str]]:
-    """Return lists of names and values, each under a heading.
-
-    ``given`` has the estimators as the user passed them, which may be Pipelines.
-    """
+    """Return lists of names and values, each under a heading."""
     audit = _parameters(reliability)
     if reliability.random_state is None:
         audit["random_state"] = "None (no seed was set, so a rerun may differ)"
@@ -41,9 +40,9 @@ def describe(
         audit["shuffle used"] = str(reliability.permute_)
         audit["shuffles run"] = str(reliability.n_permutations_)
     sections = {
-        "This run": {str(name): str(value) for name, value in (settings or {}).items()},
+        "This run": {str(name): setting_text(value) for name, value in (settings or {}).items()},
         "Origin of the map": reliability.origin_,
-        **{f"Steps before the {name}": _earlier_steps(whole) for name, whole in given.items()},
+        **{f"Steps before the {name}": _earlier_steps(step) for name, step in steps.items()},
         "Reliability": audit,
         f"Reducer ({type(reliability.reducer_).__name__})": _parameters(reliability.reducer_),
         "Propagation": _parameters(propagation),
@@ -52,11 +51,8 @@ def describe(
     return {heading: entries for heading, entries in sections.items() if entries}
 
 
-def _earlier_steps(estimator: Any) -> dict[str, str]:
-    steps = getattr(estimator, "steps", None)
-    if steps is None:
-        return {}
-    return {name: str(step) for name, step in steps[:-1]} | _earlier_steps(steps[-1][1])
+def _earlier_steps(last: Step[Any]) -> dict[str, str]:
+    return {f"step {n}": setting_text(step) for n, step in enumerate(last.earlier, start=1)}
 
 
 def _parameters(estimator: Any) -> dict[str, str]:
@@ -65,7 +61,7 @@ def _parameters(estimator: Any) -> dict[str, str]:
     parameters = estimator.get_params(deep=False)
     if "min_dist" in parameters and None not in (parameters.get("a"), parameters.get("b")):
         parameters |= dict.fromkeys(("min_dist", "spread"), "not used, since a and b are set")
-    return {name: str(value) for name, value in parameters.items()}
+    return {name: setting_text(value) for name, value in parameters.items()}
 
 
 def _versions() -> dict[str, str]:

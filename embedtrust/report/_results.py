@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from embedtrust._results import result_table
-from embedtrust._validation import check_ids, check_same_order
+from embedtrust._validation import row_ids
 from embedtrust.plot import encode_classes, one_per_row
 from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import EmbeddingReliability
@@ -25,8 +25,9 @@ def build_results(
     labels: ArrayLike | None,
 ) -> pd.DataFrame:
     """Place and classify any new rows, and give every row its id, label and status."""
-    check_ids(reliability.row_names_, ids)
-    check_same_order(reliability.row_names_, labels, "labels")
+    ids = row_ids(reliability, propagation, labels) if ids is None else ids
+    if labels is None and propagation is not None:
+        labels = propagation.given_labels_
     n_fitted = len(reliability.scores_)
     table = result_table(reliability, propagation, X_new, X_new_propagation)
     names = _names(ids, n_fitted, "ids", "row")

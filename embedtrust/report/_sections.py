@@ -43,7 +43,12 @@ def about_the_classes(
     """The classes' shares, and how far they can be relied on."""
     summary = propagation.summary()
     classes = summary.iloc[: len(rows.classes)]  # without the line of the unreached rows
-    novel = propagation.describe_novelty(rows.table["id"].to_numpy()[rows.fitted])
+    # The sentence puts "row" before each id.
+    novel = propagation.describe_novelty(
+        rows.table["id"].iloc[rows.fitted].str.removeprefix("row ")
+    )
+    if propagation.priors is None and not _classes.counts_stand_in(propagation):
+        summary = summary.drop(columns="prior")
     return {
         "headline": _classes.class_headline(classes, len(rows.fitted)),
         "leads": [

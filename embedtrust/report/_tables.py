@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from embedtrust.model_selection import candidate_names
+from embedtrust.model_selection import candidate_names, error_texts
 from embedtrust.reliability import EmbeddingReliability
 from embedtrust.report._classes import recognised
 from embedtrust.report._rows import Rows
@@ -132,7 +132,7 @@ def class_table(summary: pd.DataFrame, held_out: Any, rows: Rows) -> Table:
             "name": ("Class", _text),
             "labelled": ("Labelled rows", _count),
             "held_out": ("Right when held out", _figure),
-            "prior": ("Prior", percent),
+            "prior": ("Prior, from label counts" if "prior_from" in summary else "Prior", percent),
             "share": ("Estimated share", percent),
             "interval": ("90% interval", _figure),
             "echoes_prior": ("Echoes its prior", lambda echoes: "yes" if echoes else "no"),
@@ -151,6 +151,7 @@ def prior_table(sensitivity: Any) -> Table:
         shares.assign(
             name=shares.index,
             priors=[span(priors.min(), priors.max()) for priors in tried],
+            estimates=list(map(span, shares["estimated_low"], shares["estimated_high"])),
             shares=list(map(span, shares["low"], shares["high"])),
             leaving=sensitivity.rows["predicted"]
             .value_counts()
@@ -159,8 +160,10 @@ def prior_table(sensitivity: Any) -> Table:
         {
             "name": ("Class", _text),
             "priors": ("Priors tried", _figure),
+            "estimated_share": ("Estimated share, as fitted", percent),
+            "estimates": ("Estimated share, over those priors", _figure),
             "share": ("Most probable, as fitted", percent),
-            "shares": ("Over those priors", _figure),
+            "shares": ("Most probable, over those priors", _figure),
             "leaving": ("Rows that may leave it", _count),
         },
     )
@@ -249,11 +252,13 @@ def tuning_table(cv_results: pd.DataFrame) -> Table:
     """The candidates of a search, best first, and then any existing map."""
     outcomes = {
         "best": cv_results["rank"].eq(1).fillna(False),
+        "keeps far fewer neighbours": cv_results["ruled_out"] & cv_results["baseline"],
         "ruled out": cv_results["ruled_out"],
         "tied with the best": cv_results["tied_with_best"],
     }
     named = cv_results.assign(
         name=candidate_names(cv_results),
+        score_error=error_texts(cv_results),
         outcome=np.select([holds.to_numpy(bool) for holds in outcomes.values()], [*outcomes], ""),
     )
     return _tabulate(
@@ -262,7 +267,7 @@ def tuning_table(cv_results: pd.DataFrame) -> Table:
             "name": ("Setting", _text),
             "outcome": ("Outcome", _text),
             "mean_score": ("Mean score", decimal),
-            "score_error": ("Standard error", decimal),
+            "score_error": ("Standard error", _figure),
             "n_seeds": ("Seeds", _count),
             "neighbor_recall": ("Neighbours kept", percent),
             "mean_local_score": ("Mean local score", decimal),

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
 from embedtrust._io import atomic_file
-from embedtrust._validation import check_ids, check_same_order, row_names
+from embedtrust._pipelines import Step, check_pairing, find_step
+from embedtrust._validation import check_ids, check_same_order, row_ids, row_names
 from embedtrust.model_selection import describe_methods
-from embedtrust.plot import Columns, final_step
+from embedtrust.plot import Columns
 from embedtrust.plot.palette import FLAG_COLORS, VERDICT_COLORS
 from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import EmbeddingReliability
@@ -60,14 +61,16 @@ def write_report(
     ----------
     path : path-like
         The file to write. It appears whole or not at all.
-    reliability : EmbeddingReliability, or a Pipeline that ends in one
+    reliability : EmbeddingReliability, or a Pipeline that holds one
         Fitted. Without a null, the page shows scores and no flags.
-    propagation : PriorWeightedLabelPropagation, or a Pipeline that ends in one, optional
+    propagation : PriorWeightedLabelPropagation, or a Pipeline that holds one, optional
         Fitted on the same rows, in the same order.
     ids : array-like of shape (n_rows,), optional
-        A name for each row. By default, its position, counted from 0.
+        A name for each row. By default, the fitted DataFrame's index, or else its position,
+        counted from 0.
     labels : array-like of shape (n_rows,), optional
-        The known classes, with unlabelled rows marked as for the propagation.
+        The known classes, with unlabelled rows marked as for the propagation. By default, the
+        labels that the propagation was fitted with.
     groups : array-like of shape (n_rows,), optional
         Cell types, batches or the like, for tables of which fare worst, and of the pairs that
         the map shows falsely.
@@ -77,7 +80,8 @@ def write_report(
     axes : tuple of int, default=(0, 1)
         The two dimensions shown first, of a map that has more.
     held_out : optional
-        The result of :func:`~embedtrust.model_selection.leave_one_out`.
+        The result of :func:`~embedtrust.model_selection.leave_one_out`. This and the next two
+        must come from ``propagation``.
     sensitivity : optional
         The result of :func:`~embedtrust.model_selection.prior_sensitivity`.
     suggestions : DataFrame, optional
@@ -88,7 +92,7 @@ def write_report(
         New rows to place, flag, classify and mark with stars. They go through a Pipeline's
         earlier steps.
     new_ids : array-like of shape (n_new,), optional
-        Their names.
+        Their names. By default, the index of ``X_new``.
     X_new_propagation : array-like, optional
         The new rows as the propagation takes them, if that differs from ``X_new``.
     results : DataFrame, optional
@@ -106,20 +110,25 @@ def write_report(
     pathlib.Path
         The file written. A notebook displays it as the page itself.
     """
-    audit, prepare = final_step(reliability, EmbeddingReliability, "reliability")
+    mapping = find_step(reliability, EmbeddingReliability, "reliability")
+    steps: dict[str, Step[Any]] = {"map": mapping}
+    audit = mapping.estimator
     if X_new is None and (new_ids is not None or X_new_propagation is not None):
         raise ValueError("new_ids and X_new_propagation describe X_new, which was not given.")
     check_ids(row_names(X_new), new_ids)
     check_same_order(row_names(X_new), X_new_propagation, "X_new_propagation")
-    new = None if X_new is None else prepare(X_new)
+    new = None if X_new is None else mapping.prepare(X_new)
     model = new_for_model = None
     if propagation is not None:
-        model, prepare = final_step(propagation, PriorWeightedLabelPropagation, "propagation")
+        last = find_step(propagation, PriorWeightedLabelPropagation, "propagation")
+        steps["propagation"], model = last, last.estimator
         if X_new is not None:
-            new_for_model = prepare(X_new if X_new_propagation is None else X_new_propagation)
+            new_for_model = last.prepare(X_new if X_new_propagation is None else X_new_propagation)
+    check_pairing([*steps.values()], ids, labels=labels, groups=groups, color_by=color_by)
 
     naming = {"ids": ids, "new_ids": new_ids, "labels": labels}
     if results is None:
+        naming["new_ids"] = row_ids(X_new) if new_ids is None else new_ids
         results = build_results(audit, model, new, new_for_model, **naming)
     elif repeated := [name for name, value in naming.items() if value is not None]:
         raise ValueError(f"results already holds the ids and labels; leave out {repeated}.")
@@ -133,8 +142,7 @@ def write_report(
         sensitivity=sensitivity,
         suggestions=suggestions,
     )
-    columns = add_columns(rows, color_by, audit.row_names_)
-    given = {"map": reliability, "propagation": propagation}
+    columns = add_columns(rows, color_by)
     page = _render(
         title=title or "Map reliability report",
         data=map_data(rows, audit, new, axes) | {"ownColumns": columns},
@@ -144,7 +152,7 @@ def write_report(
         held_out=held_out and _tables.held_out_tables(held_out, rows),
         search=tuning and _sections.about_the_search(audit, tuning),
         methods=describe_methods(reliability, propagation, tuning),
-        provenance=_provenance.describe(audit, model, settings, given),
+        provenance=_provenance.describe(audit, model, settings, steps),
     )
     with atomic_file(path) as draft:
         draft.write_text(page, encoding="utf-8", newline="")

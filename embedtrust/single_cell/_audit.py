@@ -6,6 +6,7 @@ import pandas as pd
 
 from embedtrust._io.scanpy import scanpy_recipe
 from embedtrust._results import result_table
+from embedtrust._setting_text import setting_text
 from embedtrust.model_selection import describe_methods
 from embedtrust.plot.palette import FLAG_COLORS
 from embedtrust.reducers import make_reducer
@@ -80,7 +81,11 @@ def audit_anndata(
     if isinstance(reducer, str):
         settings["reducer"] = make_reducer(reducer, **recipe.settings_for(reducer))
     audit = EmbeddingReliability(**settings)
-    origin = recipe.describe() | {"distance": audit.metric, "null": repr(audit.reducer)}
+    origin = recipe.describe() | {
+        "distance": audit.metric,
+        "null": setting_text(audit.reducer),
+        "preparation": f"The features were taken from {recipe.source} in an AnnData object.",
+    }
     table = result_table(audit.fit(recipe.X, embedding=recipe.embedding, origin=origin))
 
     record: dict[str, Any] = {"methods": describe_methods(audit), "origin": origin}

@@ -205,3 +205,26 @@ def test_a_group_far_from_every_label_is_told_and_listed(visit, tmp_path):
     page.locator("#inspector li button").first.click()
     expect(page.locator("#inspector .warns")).to_contain_text("far from every label")
     assert f"Novelty\n{model.novelty_[top]:.3f}" in page.inner_text("#inspector")
+
+
+def test_a_search_finds_a_group_that_the_legend_has_no_room_for(visit, tmp_path):
+    X = np.random.default_rng(0).normal(size=(500, 3))
+    audit = EmbeddingReliability("pca", n_permutations=0).fit(X)
+    groups = [f"batch {row // 2:03}" for row in range(500)]
+    page = visit(write_report(tmp_path / "report.html", audit, groups=groups))
+    expect(find(page, "Batch 24").locator(".found button")).to_have_count(10)
+    page.click("#inspector >> text=Group batch 249")
+    assert sorted(listed(page)) == ["row 498", "row 499"]
+    expect(page.locator("#inspector .found")).to_be_hidden()
+
+
+def test_a_panel_knows_the_labels_that_the_fit_used(visit, tmp_path):
+    bursts = make_grb_like(200)
+    X, y = bursts.data.set_index(bursts.ids), bursts.target.set_axis(bursts.ids)
+    audit = EmbeddingReliability("pca", n_permutations=0).fit(X)
+    model = PriorWeightedLabelPropagation().fit(X, y)
+    known, unknown = y.dropna().index[0], y.index[y.isna()][0]
+    for labels in (None, bursts.truth):
+        page = visit(write_report(tmp_path / f"{labels is None}.html", audit, model, labels=labels))
+        expect(find(page, known)).to_contain_text(f"Labelled {y[known]}")
+        expect(find(page, unknown)).to_contain_text("Most probably")

@@ -110,9 +110,8 @@ function classes(rows, row) {
       .sort(([, a], [, b]) => b - a)
       .map(([name, probability]) => [name, percent(probability, 2)]),
   );
-  const label = rows.nameOf("held_out_label", row) ?? rows.nameOf("label", row);
-  // A new row's label plays no part in the fit.
-  if (label === undefined || rows.is(row, "new"))
+  const label = rows.nameOf("fitted_label", row);
+  if (label === undefined)
     return [
       element("h4", {}, "Most probably " + predicted),
       probabilities,

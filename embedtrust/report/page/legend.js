@@ -66,7 +66,9 @@ function showLegend(rows, { styles, styleOf, scale }, marks) {
     );
   if (scale) entries.unshift(colourBar(scale));
   if (named.length > MAX_LEGEND_ENTRIES)
-    entries.push(element("span", {}, `and ${count(named.length - MAX_LEGEND_ENTRIES)} more`));
+    entries.push(
+      element("span", {}, `and ${count(named.length - MAX_LEGEND_ENTRIES)} more: search by name`),
+    );
   byId("legend").replaceChildren(...entries, ...marks);
 }
 

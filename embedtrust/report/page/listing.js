@@ -62,9 +62,15 @@ function listing(rows, list, onClose) {
   const save = action("Download CSV", () => download(rows, inOrder, list.title), {
     id: "download",
   });
+  const others = (list.lists ?? []).map(({ key, title }) => {
+    const button = action(title, null);
+    button.dataset.list = key;
+    return button;
+  });
   return [
     action("Clear", onClose, { id: "close" }),
     heading(list.heading ?? `${list.title}: ${counted(members.length, "row", "rows")}`),
+    element("div", { className: "tools found", hidden: !others.length }, "List: ", ...others),
     element("p", { hidden: !list.hint }, list.hint ?? ""),
     element(
       "div",

@@ -1,5 +1,7 @@
 // The lists that can be asked for. Each has a title, its members, and the order that it opens in.
 
+const MAX_FOUND_LISTS = 12;
+
 const brief = (rows, row) =>
   [
     ...rows.statusOf(row),
@@ -41,7 +43,7 @@ function ordersFor(rows) {
         rank: (row) => expected[row],
         note: (row) =>
           expected[row] >= 0
-            ? `${rows.nameOf("held_out_label", row)} ${percent(expected[row], 1)} held out`
+            ? `${rows.nameOf("fitted_label", row)} ${percent(expected[row], 1)} held out`
             : note(row),
       },
     }),
@@ -116,14 +118,34 @@ function listOf(rows, key) {
   return { key, title, members: rows.fitted.filter(wanted), order };
 }
 
+// The groups, classes and so on whose names hold the text, since a legend has room for only some.
+function findLists(rows, text) {
+  const wanted = text.toLowerCase();
+  const numbered = ["island", "cluster"];
+  const columns = ["group", "predicted", "label", ...numbered, ...rows.ownColumns.map((c) => c.key)];
+  const tiers = [[], []];
+  for (const column of columns) {
+    const { one } = kindOfList(rows, column);
+    rows.categories[column]?.names.forEach((name, code) => {
+      const title = one(name);
+      const lower = (numbered.includes(column) ? title : name).toLowerCase();
+      const isExact = lower === wanted || title.toLowerCase() === wanted;
+      if (isExact || (!numbered.includes(column) && lower.includes(wanted)))
+        tiers[isExact ? 0 : 1].push({ key: `${column}:${code}`, title });
+    });
+  }
+  return tiers.flat().slice(0, MAX_FOUND_LISTS);
+}
+
 // Near ids are only offered: they are not picked out on the map, and Enter does not take one.
 function searchList(rows, text) {
   const order = { name: "best match", rank: () => 0, note: (row) => brief(rows, row) };
   const matches = findRows(rows, text);
   const title = counted(matches.length, "row matches", "rows match");
-  if (matches.length)
-    return { title, heading: title, members: matches, order, hint: "Enter picks the first." };
+  const found = { title, heading: title, order, lists: findLists(rows, text) };
+  if (matches.length) return { ...found, members: matches, hint: "Enter picks the first." };
+  if (found.lists.length) return { ...found, heading: "No id matches", members: [] };
   const members = nearRows(rows, text);
   const hint = members.length ? "These ids come nearest." : "No id comes near, either.";
-  return { title: "Near " + text, heading: title, members, order, hint, onlyOffered: true };
+  return { ...found, title: "Near " + text, members, hint, onlyOffered: true };
 }

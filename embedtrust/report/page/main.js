@@ -83,8 +83,9 @@ function find({ pickFirst }) {
   const text = search.value.trim();
   const found = text ? searchList(rows, text) : null;
   const matches = found && !found.onlyOffered ? found.members : [];
-  showList(matches.length === 1 ? null : found);
-  if (matches.length === 1 || (pickFirst && matches.length)) showRow(matches[0]);
+  const isSole = matches.length === 1 && (!found.lists.length || rows.ids[matches[0]] === text);
+  showList(isSole ? null : found);
+  if (isSole || (pickFirst && matches.length)) showRow(matches[0]);
 }
 
 // A legend entry is a switch, and keeps the focus. Any other button leads to the panel.
