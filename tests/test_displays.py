@@ -140,7 +140,7 @@ def test_bad_options_are_refused_before_a_figure_opens(audit, options, message):
 def test_wrong_or_unfitted_estimators_are_refused(audit):
     with pytest.raises(NotFittedError):
         ReliabilityDisplay.from_estimator(EmbeddingReliability())
-    with pytest.raises(TypeError, match="PriorWeightedLabelPropagation, .* got EmbeddingRel"):
+    with pytest.raises(TypeError, match=r"PriorWeightedLabelPropagation, .* got EmbeddingRel"):
         ClassProbabilityDisplay.from_estimator(audit, audit.embedding_)
 
 

@@ -265,19 +265,10 @@ class Started(PCA):
         self.init = init
 
 
-@pytest.mark.parametrize(
-    "form",
-    [
-        *(np.array, pd.DataFrame, np.ndarray.tolist, lambda a: a[:, 0], lambda a: list(a[:, 0])),
-        *(
-            lambda a: {"start": a[:1].tolist()},
-            lambda a: partial(np.add, a),
-            lambda a: Started(2, a),
-        ),
-    ],
-)
-def test_no_array_among_the_settings_is_printed(read, bursts, form):
-    secret = form(np.full((200, 2), 0.73191))
+def test_no_array_among_the_settings_is_printed(read, bursts):
+    a = np.full((200, 2), 0.73191)
+    secret = [a, pd.DataFrame(a), a.tolist(), a[:, 0], list(a[:, 0]), {"start": a[:1].tolist()}]
+    secret += [partial(np.add, a), Started(2, a)]
     step = FunctionTransformer(lambda X, extra: X, kw_args={"extra": secret})
     audit = EmbeddingReliability(Started(), preprocessor=step, n_permutations=0)
     result = tune(audit, bursts.data, {"reducer__init": [secret]})
