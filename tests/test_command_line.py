@@ -365,3 +365,22 @@ def test_new_rows_with_nothing_to_go_on_cost_no_results():
     assert results["status"][120:].str.startswith("new;dropped").all()
     assert list(results)[5:8] == ["flag", "flag_stability", "label"]
     assert results["predicted"].notna().sum() == 120
+
+
+def test_the_summary_names_lone_novel_rows_and_says_if_nothing_is_left_to_label(capsys):
+    table, lone = TABLE.assign(can="no"), TABLE.index[TABLE["progenitor"].isna()][:4]
+    for row, column, shift in zip(lone, X, (12, 14, 16, 18), strict=False):
+        table.loc[row, column] += shift
+    table.to_csv("t.csv", index=False)
+    TABLE[:0].to_csv("none.csv", index=False)
+    results = run(f"classify t.csv {LABELS} --no-held-out --candidates can --new none.csv")
+    classes = PriorWeightedLabelPropagation(PRIORS, random_state=0).fit(
+        table[X.columns], BURSTS.target
+    )
+    said = capsys.readouterr().out
+    high = results[(results["novelty"] > 0.9) & (classes.novel_groups_ < 0)]
+    assert set(lone) <= set(high.index)
+    names = ", ".join(high.sort_values("novelty", ascending=False, kind="stable")["name"][:3])
+    assert f"Ungrouped rows with novelty above 0.9: {len(high)} (highest: {names})." in said
+    assert "Nothing to label next: --candidates can" in said
+    assert "none.csv has no rows." in said

@@ -9,6 +9,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from toy_reducers import Projection
 
 from embedtrust import EmbeddingReliability, PriorWeightedLabelPropagation, load_model, save_model
+from embedtrust._io import read_archive, write_archive
 from embedtrust._preparation import Donors, ErrorDraws, Functions
 
 
@@ -186,10 +187,65 @@ def test_errors_may_be_given_in_many_forms(model):
         ({"a": 1, "bb": 1}, "bb, which are not features"),
         ([1, 2], "the shape of X"),
         (NEW[:5][::-1], "different orders"),
-        ("*_error", "no column of errors"),
+        (pd.DataFrame({"a_error": 1.0, "b": 1.0}, range(5)), "b could be values or errors"),
         ("a_error", "Cannot tell which feature"),
     ],
 )
 def test_errors_that_make_no_sense_are_refused(model, errors, message):
     with pytest.raises(ValueError, match=message):
         model.predict(NEW[:5], errors)
+
+
+def test_a_table_s_values_are_not_its_errors(model):
+    table = NEW[:5].assign(a_error=0.5, name="x")
+    assert model.predict(table, table).equals(model.predict(table, {"a": 0.5}))
+    for errors in (NEW[:5], "*_error"):
+        results = model.predict(NEW[:5], errors)
+        assert results["p_1"].equals(model.predict(NEW[:5])["p_1"])
+        assert set(results["problem"]) == {"a, b, c, d have no error, and are taken as exact"}
+
+
+def test_a_model_of_arrays_pairs_errors_with_the_columns_of_the_rows(tmp_path):
+    y = np.where(X.index < 60, LONG.astype(int), -1)
+    save_model(tmp_path / "model", PriorWeightedLabelPropagation().fit(np.log10(X.to_numpy()), y))
+    model, rows = load_model(tmp_path / "model"), np.log10(NEW[:5])
+    errors = pd.DataFrame({"a": 0.7, "b": 0.1, "c": 0.0, "d": 0.0}, rows.index)
+    expected = model.predict(rows.to_numpy(), errors.to_numpy())
+    for given in (errors.iloc[:, ::-1], errors[["b", "a"]], {"column2": 0.1, "column1": 0.7}):
+        pd.testing.assert_frame_equal(model.predict(rows, given), expected)
+
+
+@pytest.mark.parametrize(("error", "shown"), [(-999.0, "-999"), (np.inf, "inf"), ("?!", "'?!'")])
+def test_a_wrong_error_bears_on_its_row_alone(model, error, shown):
+    rows, fault = NEW[:2], f"the error of a is {shown}, not a standard deviation"
+    expected, errors = model.predict(rows, {"a": [0, 1.0]}), {"a": [error, 1.0]}
+    dropped, filled = (model.predict(rows, errors, bad_values=way) for way in ("drop", "fill"))
+    assert (list(dropped["status"]), dropped["problem"][0]) == (["new;dropped", "new"], fault)
+    assert dropped["p_1"][1] == expected["p_1"][1]
+    assert filled["p_1"].equals(expected["p_1"])
+    assert filled["problem"][0] == f"{fault}; a has no error, and is taken as exact"
+    with pytest.raises(ValueError, match="'the error of a', row 1"):
+        model.predict(rows, errors, bad_values="stop")
+
+
+def test_a_huge_error_leaves_every_probability_open(model):
+    result = model.predict(NEW[:1], {"a": 1e30}).iloc[0]
+    assert (result["low_1"], result["high_1"], result["status"]) == (0, 1, "new;unreached")
+    assert result["problem"] == "no label reaches 100% of its errors' draws"
+
+
+def test_a_huge_error_within_a_range_is_uniform():
+    values, errors, low, high = np.ones((1, 1)), np.full((1, 1), 1e20), np.zeros(1), np.full(1, 128)
+    drawn = ErrorDraws.for_columns(1).versions(values, errors, low, high)
+    np.testing.assert_allclose(np.sort(drawn.ravel()), np.arange(128) + 0.5, atol=1e-5)
+
+
+def test_the_file_says_how_many_draws_a_label_must_reach(classifier, tmp_path):
+    save_model(path := tmp_path / "model", classifier)
+    tree, row = read_archive(path), NEW[:1].assign(c=1.0)
+    errors = np.geomspace(1, 1000, 30)
+    rows, counts = pd.concat([row] * len(errors), ignore_index=True), []
+    for share in (0.2, 0.5, 0.8):
+        write_archive(path, tree | {"gaps": tree["gaps"] | {"least_reached": share}})
+        counts.append(load_model(path).predict(rows, {"c": errors})["predicted"].count())
+    assert counts[0] > counts[1] > counts[2] > 0

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import pickle
 import re
 import zipfile
@@ -23,6 +24,7 @@ from embedtrust.saved import Predictor
 
 BURSTS = make_grb_like(80)
 X = BURSTS.data.iloc[:, :5]
+VERSION_1 = Path(__file__).parent / "data" / "version1"
 INDEX = "embedtrust-model.json"
 
 
@@ -70,10 +72,17 @@ def test_the_file_is_json_and_plain_arrays(path):
 
 def test_the_manual_specifies_every_field(path):
     page = (Path(__file__).parents[1] / "docs" / "model-format.md").read_text("utf-8")
-    published = PriorWeightedLabelPropagation(calibrate=False).fit(X, BURSTS.target)
-    save_model(other := path.with_name("other"), published)
-    names = {n for file in (path, other) for place, _ in leaves(read_archive(file)) for n in place}
+    files = [path, *VERSION_1.glob("*.embedtrust")]
+    names = {n for file in files for place, _ in leaves(read_archive(file)) for n in place}
     assert names - set(re.findall(r"\w+", " ".join(re.findall(r"`(.+?)`", page)))) == set()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_model_that_is_replaced_keeps_its_permissions(path, fitted, mode):
+    path.chmod(mode)
+    save_model(path, *fitted)
+    assert path.stat().st_mode & 0o777 == mode
 
 
 def test_a_file_zipped_again_still_loads(path):

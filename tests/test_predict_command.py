@@ -149,7 +149,8 @@ def test_json_lines_in_and_out(predict):
     ("text", "options", "message"),
     [
         ("", [], "it is empty"),
-        ("name,t90\na,1.5\n", [], "lacks the feature columns fluence, flux_1024, flux_64"),
+        ("name,z\na,1.5\n", [], "lacks the feature columns t90, fluence, flux_1024, flux_64"),
+        ("name,z\n", [], "lacks the feature columns t90"),
         ('{"t90": 1}\n{"t90": \n', [], "JSON object a line, at line 2"),
         (NEW[:1].to_csv(), ["--errors", "e_*"], "no column of errors that fits e_*"),
         (NEW[:1].to_csv(), ["--id", "nmae"], "did you mean 'name'"),
@@ -159,6 +160,69 @@ def test_bad_input_gets_one_message(predict, text, options, message):
     status, rows, error = predict(text, *options, "--out", "out")
     assert (status, rows, Path("out").exists()) == (1, [], False)
     assert message in error
+
+
+HEADER, ROW = "t90,fluence,flux_1024,flux_64", "1.5,3e-7,3.5,14.5"
+
+
+@pytest.mark.parametrize("error", ["-999", "9999"])
+def test_a_wrong_error_costs_one_row_at_most(predict, error):
+    text = f"{HEADER},flux_64_error\n{ROW},{error}\n{ROW},0.5\n"
+    for way, status, first in [("fill", 0, "new"), ("drop", 3, "new;dropped")]:
+        found, rows, _ = predict(text, "--errors", "*_error", "--bad-values", way)
+        assert (found, [row["status"] for row in rows]) == (status, [first, "new"])
+        assert rows[0]["problem"].startswith(f"the error of flux_64 is {error}")
+
+
+@pytest.mark.parametrize("errors", ["*_error", "fluence=df"])
+def test_a_first_notice_needs_no_errors(predict, errors):
+    notice = '{"fluence": 3e-7, "flux_1024": 3.1, "flux_64": 14}'
+    status, (row,), _ = predict(notice, "--errors", errors)
+    assert (status, row["p_MS"]) == (0, predict(notice)[1][0]["p_MS"])
+    assert re.fullmatch("t90 is missing; fluence.* no error, and .* taken as exact", row["problem"])
+
+
+def test_absent_keys_are_as_nulls(predict):
+    few = predict('{"name": "n", "flux_64": 14}')[:2]
+    assert few == predict(json.dumps({"name": "n", **dict.fromkeys(FEATURES), "flux_64": 14}))[:2]
+    assert (few[0], few[1][0]["status"]) == (3, "new;dropped;missing:t90, fluence, flux_1024")
+
+
+@pytest.mark.parametrize("text", [f"{HEADER}\n", f"# quiet\nname,{HEADER}\n\n# none\n", HEADER])
+def test_a_night_without_rows(fitted, predict, text):
+    assert predict(text, "--errors", "*_error")[:2] == (0, [])
+    assert predict(text, "--errors", "*_error", "--out", "out", "--json")[0] == 0
+    empty, usual = (pd.read_csv(folder / "out/results.csv") for folder in (Path(), fitted))
+    assert (len(empty), list(empty)[1:]) == (0, list(usual)[1:])
+
+
+@pytest.mark.parametrize(
+    ("lines", "answered"),
+    [
+        ([HEADER, ROW, ",,,", ROW, "", ""], [1, 0, 1]),
+        ([HEADER, ",,,", ROW, "", ROW, '"","","",""', ""], [0, 1, 0, 1, 0]),
+        ([HEADER, ",,,"], [0]),
+        ([HEADER, "", ROW, "", ROW, ""], [1, 1]),
+        ([HEADER, ROW, "# a comment", ROW, ",,,", "Made by hand, tonight"], [1, 1]),
+        ([f"name,{HEADER}", f"a,{ROW}", ",,,,", f",{ROW}", f"a,{ROW}"], [1, 0, 1, 1]),
+        ([HEADER, *[ROW] * 300, ",,,", ROW], [1] * 300 + [0, 1]),
+        (["{}", json.dumps(dict.fromkeys(FEATURES, 2))], [0, 1]),
+    ],
+)
+def test_a_blank_row_keeps_its_place(predict, lines, answered):
+    status, rows, _ = predict("\n".join(lines) + "\n")
+    assert ["dropped" not in row["status"] for row in rows] == answered
+    assert status == (0 if all(answered) else 3)
+
+
+def test_a_feature_is_not_read_from_a_namesake_in_the_fitted_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stars = make_grb_like(60).data.iloc[:, :4].set_axis(["B", "V", "K", "b"], axis=1)
+    stars.to_csv("t.csv", index=False)
+    stars[:2].drop(columns="B").rename(columns={"V": "v"}).to_csv("new.csv", index=False)
+    assert main(f"audit t.csv {QUICK} --features B,V,K --out out --save-model model".split()) == 0
+    assert main(["predict", "model", "new.csv", "--out", "again"]) == 0
+    assert set(pd.read_csv("again/results.csv")["problem"]) == {"B is missing"}
 
 
 def test_a_model_of_cells_answers_new_cells(tmp_path, monkeypatch):

@@ -176,8 +176,85 @@ def test_columns_are_matched_by_name(reloaded):
     pd.testing.assert_frame_equal(model.predict(NEW.iloc[3]), expected[3:4])
     assert model.predict(NEW.iloc[3].to_dict())["p_MS"][0] == pytest.approx(expected["p_MS"]["b3"])
     assert list(model.predict(NEW[:0])) == list(expected)
-    with pytest.raises(ValueError, match="lacks the feature columns z2, z3"):
-        model.predict(NEW[["z1"]])
+    assert model.predict(NEW[["z1"]])["status"].str.startswith("new;dropped").all()
+    with pytest.raises(ValueError, match="lacks the feature columns z1, z2, z3"):
+        model.predict(NEW.add_prefix("other"))
+
+
+def test_rows_may_come_in_any_usual_form(reloaded):
+    model = reloaded(PriorWeightedLabelPropagation().fit(X, Y))
+    rows = NEW[:2].reset_index(drop=True)
+    expected, records = model.predict(rows, 0.1 * rows), (0.1 * rows).to_dict("records")
+    for given in (rows.to_dict("records"), rows.to_records(index=False), rows.to_numpy().tolist()):
+        pd.testing.assert_frame_equal(model.predict(given, records), expected)
+    for row in (rows.to_numpy()[0], rows.iloc[0].tolist()):
+        pd.testing.assert_frame_equal(model.predict(row, 0.1 * np.array(row)), expected[:1])
+    assert model.predict([]).empty
+    with pytest.raises(ValueError, match="the 6 columns"):
+        model.predict([1.0, 2.0])
+
+
+@pytest.mark.parametrize("fitted_too", [True, False])
+def test_a_feature_is_not_read_from_its_namesake(reloaded, fitted_too):
+    names = {"z1": "B", "z2": "b"}
+    table, new = X.rename(columns=names), NEW[:5].rename(columns=names)
+    features = [name for name in table if fitted_too or name != "b"]
+    picked = make_column_transformer(("passthrough", features))
+    model = reloaded(make_pipeline(picked, PriorWeightedLabelPropagation()).fit(table, Y))
+    assert model.predict(new.drop(columns="B")).equals(model.predict(new.assign(B=np.nan)))
+    beside = new.assign(b_error=0.5, z3_error=0.1)
+    expected = model.predict(new, {"z3": 0.1} | ({"b": 0.5} if fitted_too else {}))
+    assert model.predict(beside, "*_error").equals(expected)
+    assert model.predict(beside, "B=b_error").equals(model.predict(new, {"B": 0.5}))
+
+
+def test_the_status_names_every_missing_feature(reloaded):
+    model = reloaded(PriorWeightedLabelPropagation().fit(BURSTS.data, Y))
+    status = model.predict(BURSTS.data.iloc[:1, 12:])["status"].item()
+    assert status.partition("missing:")[2].split(", ") == list(BURSTS.data)[:12]
+
+
+def test_an_estimator_takes_a_step_s_output_by_name(reloaded):
+    scaler = prep.StandardScaler().set_output(transform="pandas").fit(X)
+    scaled, new = (scaler.transform(rows)[["z5", "z2", "z1", "z3"]] for rows in (X, NEW))
+    classifier, pca = PriorWeightedLabelPropagation().fit(scaled, Y), PCA(3).fit(scaled)
+    assert_classifies_alike(reloaded(scaler, classifier).predict(NEW), classifier, new)
+    mapper = audit().fit(pca.transform(scaled))
+    placed = mapper.place(pca.transform(new))
+    assert_places_alike(reloaded(scaler, pca, mapper).predict(NEW), placed)
+    with pytest.raises(ValueError, match="fitted on the columns sz5, sz2"):
+        reloaded(scaler, classifier.fit(scaled.add_prefix("s"), Y))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        prep.StandardScaler(),
+        prep.RobustScaler(unit_variance=True),
+        prep.MinMaxScaler(),
+        prep.MaxAbsScaler(),
+        PCA(whiten=True),
+        TruncatedSVD(6),
+        make_column_transformer((prep.StandardScaler(), [0, 1]), remainder="passthrough"),
+        make_pipeline(prep.StandardScaler(), VarianceThreshold()),
+    ],
+)
+def test_a_step_must_have_given_the_estimator_its_rows(reloaded, step):
+    rows, classify = BURSTS.data.to_numpy()[:, :6] + 4, PriorWeightedLabelPropagation()
+    with pytest.raises(ValueError, match="not fitted on the output of"):
+        reloaded(step.fit(rows), classify.fit(rows, Y))
+    # It may have been fitted on other rows of the same kind, as many or not.
+    for n_rows in (150, 600):
+        step.fit(make_grb_like(n_rows, random_state=2).data.to_numpy()[:, :6] + 4)
+        model = reloaded(step, classify.fit(step.transform(rows), Y))
+        assert_classifies_alike(model.predict(rows + 0.1), classify, step.transform(rows + 0.1))
+
+
+def test_a_step_that_a_later_one_never_saw_is_refused(reloaded):
+    scaler, pca = prep.StandardScaler().fit(X.to_numpy()), PCA(3).fit(X.to_numpy())
+    classifier = PriorWeightedLabelPropagation().fit(pca.transform(X.to_numpy()), Y)
+    with pytest.raises(ValueError, match="output of the StandardScaler"):
+        reloaded(scaler, pca, classifier)
 
 
 @pytest.mark.parametrize("classes", [(3, 10), ("3", "10"), (False, True), (2.0, 7.0), ("é", "=1")])

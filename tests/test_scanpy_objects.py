@@ -250,9 +250,31 @@ def test_new_cells_must_be_normalised_as_the_reference_was(adata, command, capsy
         assert "reference's has logged totals of 200" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("features", ["X_pca", "X", "X_scVI"])
+def test_a_saved_model_treats_new_cells_as_new_does(adata, command, tmp_path, capsys, features):
+    good = scanpy("pp.pca", simulate(80, 3)[:, ::-1].copy(), n_comps=20)[:70].copy()
+    bad = good.copy()
+    bad.X, bad.obsm["X_scVI"] = np.expm1(good.X).round(), good.obsm["X_scVI"][:, ::-1].copy()
+    words = "--matrix", features, "--reducer", "pca", "--permutations", "0"
+    predict = ["predict", f"{tmp_path}/model", f"{tmp_path}/new.h5ad", "--out", f"{tmp_path}/again"]
+    assert command(adata, *words, "--save-model", predict[1]) == 0
+
+    assert (command(adata, *words, new=good), main(predict)) == (0, 0)
+    first, again = (pd.read_csv(tmp_path / out / "results.csv") for out in ("out", "again"))
+    expected = first[240:].reset_index(drop=True)
+    pd.testing.assert_frame_equal(again[expected.columns], expected, atol=1e-4)
+
+    capsys.readouterr()
+    assert (command(adata, *words, new=bad), main(predict)) == (1, 1)
+    refusals = [line for line in capsys.readouterr().err.splitlines() if "error:" in line]
+    assert refusals[0] == refusals[1]
+
+
 def test_new_cells_need_the_reference_s_latent_axes(adata, command, capsys):
     mapped(adata, use_rep="X_scVI")
     new = simulate(60, 3)
+    assert command(adata, new=new) == 0
+    new = new[:, 30:].copy()  # Some of the genes are enough to tell.
     assert command(adata, new=new) == 0
     new.obsm["X_scVI"] = new.obsm["X_scVI"][:, ::-1].copy()
     assert command(adata, new=new) == 1

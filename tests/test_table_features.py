@@ -166,3 +166,10 @@ def test_formulas_stay_text_and_ordinary_ids_stay_joinable(tmp_path):
         header, *rows = csv.reader(file)
     assert header == ["'=id", "x"]
     assert rows == [[cell, "-1.5"] for cell in ["'" + cell for cell in formulas] + ordinary]
+
+
+def test_a_carriage_return_stays_within_its_cell(tmp_path):
+    cells = ["a\r=1+1", "b\r", "c\r\nd", "é"]
+    write_csv(pd.DataFrame({"x": 1, "i\rd": cells}), tmp_path / "out.csv")
+    expected = 'x,"i\rd"\n1,"a\r=1+1"\n1,"b\r"\n1,"c\r\nd"\n1,é\n'
+    assert (tmp_path / "out.csv").read_bytes() == expected.encode()

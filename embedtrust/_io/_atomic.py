@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,8 +17,12 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[Path]:
     # Not from tempfile, whose owner-only access the result would keep.
     draft = target.with_name(f".embedtrust-draft-{secrets.token_hex(8)}{target.suffix}")
     try:
+        if replaces := target.exists():  # it keeps its permissions, which may be private
+            draft.touch(0o600)
         yield draft
         flush(draft)
+        if replaces:
+            shutil.copymode(target, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

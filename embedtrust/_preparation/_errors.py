@@ -43,7 +43,8 @@ class ErrorDraws:
 
         So a value with a log stays positive, even if its error is larger than itself.
         """
-        values, errors = values[:, None], errors[:, None]
+        # A wider Gaussian is as flat within the range, and rounding would make it a single value.
+        values, errors = values[:, None], np.minimum(errors, 1e6 * (high - low))[:, None]
         spread = np.where(errors > 0, errors, 1)
         with np.errstate(over="ignore"):
             below, above = ndtr((low - values) / spread), ndtr((high - values) / spread)

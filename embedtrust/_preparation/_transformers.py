@@ -18,6 +18,15 @@ _STORABLE = (
 )
 
 
+def flattened(step: Any) -> list[Any]:
+    """Return the steps of a Pipeline, however nested, without those that are left out."""
+    from sklearn.pipeline import Pipeline
+
+    if type(step) is Pipeline:
+        return [inner for _, part in step.steps for inner in flattened(part)]
+    return [] if step is None or (isinstance(step, str) and step == "passthrough") else [step]
+
+
 def followed_by(steps: Steps, step: Any) -> Steps:
     """Return `steps` and then `step`, or raise if that cannot be stored."""
     from sklearn.utils.validation import check_is_fitted

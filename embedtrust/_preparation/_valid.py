@@ -122,6 +122,24 @@ class ValidValues:
         values[bad] = np.nan
         return Checked(values, faults)
 
+    def check_errors(self, errors: Cells, values: np.ndarray) -> Checked:
+        """Blank out the errors that cannot be standard deviations of the checked `values`."""
+        given, used = errors.values, ~np.isnan(values)
+        bad = given > self.code_limits[:, 1]
+        if bad.any():
+            bad[bad] = is_code(given[bad], self.codes)
+        bad |= (given < 0) | np.isinf(given)
+        for cell in errors.unread:
+            bad[cell] = True
+        faults: dict[str, dict[int, str]] = {}
+        # Beside a value that is not used, a catalogue often has -999 for its error too.
+        for j, row in np.argwhere((bad & used).T).tolist():
+            text = errors.unread.get((row, j))
+            shown = f"{given[row, j]:g}" if text is None else repr(text)
+            fault = f"is {shown}, not a standard deviation"
+            faults.setdefault(f"the error of {self.names[j]}", {})[row] = fault
+        return Checked(np.where(used, np.where(bad, np.nan, given), 0), faults)
+
     def _fault(self, j: int, value: float, text: str | None, is_coded: bool) -> str:
         if value != value:
             return _BLANK if text is None else f"is {text!r}, not a number"

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from embedtrust._io.tables import Table, reading
+from embedtrust._io.tables import Dialect, Table, reading
+from embedtrust._preparation import ReferenceCells
 from embedtrust.cli._screen import Screen
 from embedtrust.cli._study import Rows, Study
 
@@ -25,8 +26,8 @@ def _read(path: Path) -> Any:
         return anndata.read_h5ad(path)
 
 
-def load(options: Namespace, screen: Screen) -> tuple[Table, Study]:
-    """Return ``obs`` with the cells' names first, and the features and map as they are stored."""
+def load(options: Namespace, screen: Screen) -> tuple[Table, Study, Any]:
+    """Return ``obs`` with the cells' names first, the features and map as stored, and the whole."""
     from embedtrust._io.scanpy import scanpy_recipe  # and so scikit-learn, which predict avoids
 
     adata = _read(options.table)
@@ -48,13 +49,14 @@ def load(options: Namespace, screen: Screen) -> tuple[Table, Study]:
         f"{options.table.name}: {len(obs):,} cells.",
         *(f"{part.capitalize()}: {text}." for part, text in used.items()),
     )
-    return obs, Study(
+    study = Study(
         options.table.name,
         Rows.whole(obs.ids(options.id or name), recipe.X),
         recipe.feature_names,
         embedding=recipe.embedding,
         scanpy=recipe,
     )
+    return obs, study, adata
 
 
 def feature_table(options: Namespace, study: Study) -> Table | None:
@@ -67,18 +69,25 @@ def feature_table(options: Namespace, study: Study) -> Table | None:
     return None
 
 
+def describe_cells(adata: Any, study: Study) -> ReferenceCells:
+    """Return what new cells are checked against and projected by."""
+    from embedtrust._io.scanpy import reference_cells
+
+    assert study.scanpy
+    return reference_cells(adata, study.scanpy.source, study.features)
+
+
 def read_new_cells(
-    path: Path, table: Path | None, source: str | None, features: list[str], id_column: str
+    path: Path, reference: ReferenceCells | None, features: list[str], id_column: str
 ) -> Table:
-    """Return the features of the cells in `path`, on the axes of the fitted `table`, with ids."""
+    """Return the features of the cells in `path`, on the axes of the `reference`, with ids."""
     from embedtrust._io.scanpy import new_cell_features
 
-    adata, stored = _read(path), features[0].rpartition("_")[0]
-    reference = _read(table) if table and is_h5ad(table) else None
-    source = source or (stored if stored in adata.obsm else "X")
-    frame = new_cell_features(adata, reference, source, features)
+    adata = _read(path)
+    frame = new_cell_features(adata, reference, features)
     ids = np.asarray(adata.obs.get(id_column, adata.obs_names))
-    return Table(path, pd.concat([pd.Series(ids, name=id_column), frame], axis=1))
+    frame = pd.concat([pd.Series(ids, name=id_column), frame], axis=1)
+    return Table(path, frame, Dialect(new_rows=True))
 
 
 def _frame(X: Any, names: list[str]) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from embedtrust.cli._screen import Screen
 from embedtrust.cli._study import NewTable, Rows, Study
 from embedtrust.cli._text import tidied_labels
 from embedtrust.datasets import GRB_PRIORS, make_grb_like
-from embedtrust.saved import error_columns
+from embedtrust.saved import FeatureNames
 
 _FILES = ("table", "ids", "labels", "embedding_file", "new")
 _FEW_CLASSES = 20
@@ -41,8 +41,9 @@ def load_study(options: Namespace, screen: Screen) -> Study:
     """Read the table and the files that go with it."""
     id_column: str | None
     roles: dict[str, str] = {}
+    adata = None
     if _h5ad.is_h5ad(options.table):
-        table, study = _h5ad.load(options, screen)
+        table, study, adata = _h5ad.load(options, screen)
         id_column = table.find(options.id or table.columns[0])
         features = _h5ad.feature_table(options, study)
     else:
@@ -55,6 +56,7 @@ def load_study(options: Namespace, screen: Screen) -> Study:
     if features is not None:
         recipe = _choose_recipe(options, features, roles, screen)
         study.recipe, study.features = recipe, list(recipe.columns)
+        study.columns = features.columns
         study.rows = _prepare(recipe, features, study.rows.ids)
         if recipe.strays and features is table:
             strays = some(f"{value:g} in {name}" for name, value in recipe.strays.items())
@@ -62,8 +64,10 @@ def load_study(options: Namespace, screen: Screen) -> Study:
                 f"Took these repeated values as real, though far from all others: {strays}. "
                 "--range can rule out a code for no value."
             )
-        if options.new:
-            study.new = _read_new_rows(options, recipe, study, screen)
+    if adata is not None and (options.new or options.save_model):
+        study.cells = _h5ad.describe_cells(adata, study)
+    if options.new:
+        study.new = _read_new_rows(options, study, screen)
     study.priors = options.priors
     if options.label:
         _add_labels(options, study, table, id_column, screen)
@@ -110,8 +114,8 @@ def _read_main_table(
     roles = dict.fromkeys(tables.match_columns(table, coordinates), "coordinate")
     # The table may have its own copy of what a second file supplies, and that is no feature.
     roles |= {table.find(name): "coordinate" for name in options.embedding or [] if table.has(name)}
-    errors = filter(None, error_columns(options.errors, table.columns, table.has))
-    roles |= {table.find(name): "error" for name in errors if table.has(name)}
+    errors = FeatureNames.among(table.columns).error_columns(table, options.errors)
+    roles |= {name: "error" for name in errors.values() if name}
     special = [(options.groups, "group"), (options.label, "label"), (id_column, "id")]
     special += [(options.confidence, "confidence"), (options.candidates, "candidates")]
     for name, role in special:
@@ -179,11 +183,11 @@ def _prepare(recipe: FeatureRecipe, table: Table, ids: pd.Index) -> Rows:
     return Rows(ids, X[kept], kept, problems.to_numpy(copy=True))
 
 
-def _read_new_rows(
-    options: Namespace, recipe: FeatureRecipe, study: Study, screen: Screen
-) -> NewTable:
-    inputs = study.inputs(options)
-    new = read_new_table(options, "new", inputs, recipe.donors, screen, options.table)
+def _read_new_rows(options: Namespace, study: Study, screen: Screen) -> NewTable | None:
+    assert study.recipe
+    new = read_new_table(options, "new", study.inputs(options), screen, study.recipe.donors)
+    if not len(new.ids):
+        return None
     if len(repeated := new.ids.intersection(study.rows.ids)):
         screen.note(f"These new rows have an id that is also in the table: {some(repeated)}.")
     return new

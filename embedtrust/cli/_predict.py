@@ -36,7 +36,7 @@ def predict(options: Namespace, stop_if_interrupted: Callable[[], None]) -> int:
     if prints_json:
         for line in json_lines(results):
             print(line)
-    elif not options.quiet:
+    elif len(results) and not options.quiet:
         screen.say(f"{new_rows_text(results)}\n")
     if options.out is not None:
         screen.say(f"Wrote to {options.out}: results.csv, {RECORD}")
@@ -53,7 +53,7 @@ def _results(options: Namespace, model: Predictor, screen: Screen) -> tuple[pd.D
         bad_values=options.bad_values or model.inputs.bad_values,
         id_column=options.id or model.inputs.id_column,
     )
-    new = read_new_table(options, "table", inputs, model.donors, screen)
+    new = read_new_table(options, "table", inputs, screen)
     answers = model.answer(new.rows)
     screen.note(*describe_gaps(answers))
     if new.labels is not None and model.classifier:

@@ -1,15 +1,15 @@
 """What a command works on, once the files have been read."""
 
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from embedtrust._io.tables import FeatureRecipe, some
-from embedtrust._preparation import ValidValues
-from embedtrust.saved import Inputs, NewRows
+from embedtrust._preparation import ReferenceCells, ValidValues
+from embedtrust.saved import FeatureNames, Inputs, NewRows
 
 if TYPE_CHECKING:
     from embedtrust._io.scanpy import ScanpyRecipe
@@ -68,6 +68,8 @@ class Study:
     scanpy: "ScanpyRecipe | None" = None
     recipe: FeatureRecipe | None = None
     id_column: str | None = None
+    columns: list[str] = field(default_factory=list)  #: all those beside the features
+    cells: ReferenceCells | None = None
 
     def preparation(self) -> str:
         """Say what was done to the table before the estimators saw it, which they cannot know."""
@@ -87,11 +89,12 @@ class Study:
         any_size = ValidValues.of_any_size(self.features, np.full(width, -np.inf))
         return Inputs(
             recipe.valid if recipe else any_size,
+            FeatureNames.among(self.features, self.columns).exact,
             np.arange(width),
             width,
             named=True,
             bad_values=getattr(options, "bad_values", "stop"),
             id_column=self.id_column,
             label_column=getattr(options, "label", None),
-            matrix=self.scanpy.source if self.scanpy else None,
+            cells=self.cells,
         )

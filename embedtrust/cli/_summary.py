@@ -15,6 +15,7 @@ from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import MAX_COMPARED_GROUPS, EmbeddingReliability, misleading_pairs
 
 _WIDTH = 100
+_HIGH_NOVELTY = 0.9
 
 
 def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataFrame]) -> str:
@@ -39,13 +40,20 @@ def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataF
         parts.append(_pairs(tables["group_pairs.csv"]))
     if analysis.propagation is not None:
         parts.append(_classes(analysis.propagation, tables["classes.csv"]))
-        ids = results.iloc[:, 0][~results["status"].str.contains("new|dropped")]
+        ids = results.iloc[:, 0][~results["status"].str.match("new|dropped")]
         if novel := analysis.propagation.describe_novelty(ids):
             parts.append(fill(novel, _WIDTH))
+        if lone := _lone_novel_rows(analysis.propagation, ids):
+            parts.append(lone)
         if analysis.held_out is not None:
             parts.append(_held_out(analysis.held_out))
         if len(suggested := tables["label_next.csv"]):
             parts.append(f"Label next\n{table_text(suggested)}")
+        elif getattr(options, "candidates", None):
+            parts.append(
+                f"Nothing to label next: --candidates {options.candidates} leaves no row to "
+                "suggest."
+            )
     if "prior_rows.csv" in tables:
         parts.append(
             f"Over the ranges of the priors, {len(tables['prior_rows.csv']):,} rows change class, "
@@ -136,6 +144,17 @@ def _classes(model: PriorWeightedLabelPropagation, classes: pd.DataFrame) -> str
         )
     lines.append(_recall(model.neighbor_recall_, model.graph_settings_.get("exact", True)))
     return "\n".join(lines)
+
+
+def _lone_novel_rows(model: PriorWeightedLabelPropagation, ids: pd.Series) -> str | None:
+    rows = np.flatnonzero((model.novelty_ > _HIGH_NOVELTY) & (model.novel_groups_ < 0))
+    if not len(rows):
+        return None
+    highest = rows[np.argsort(-model.novelty_[rows], kind="stable")[:3]]
+    return (
+        f"Ungrouped rows with novelty above {_HIGH_NOVELTY}: {len(rows):,} "
+        f"(highest: {some(ids.iloc[highest])})."
+    )
 
 
 def _held_out(held_out: Any) -> str:

@@ -1,24 +1,38 @@
 """From fitted estimators, and the steps before them, to the fields of a model."""
 
 import platform
+import warnings
+from copy import deepcopy
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from embedtrust import __version__, propagation, reliability
 from embedtrust._fields import Tree
-from embedtrust._io.tables import numbered_columns
+from embedtrust._io.tables import numbered_columns, some
 from embedtrust._neighbors import dense, stays_sparse
-from embedtrust._preparation import Donors, ErrorDraws, Functions, Steps, ValidValues, followed_by
+from embedtrust._preparation import (
+    Donors,
+    ErrorDraws,
+    Functions,
+    Steps,
+    ValidValues,
+    check_outputs,
+    flattened,
+    followed_by,
+)
 from embedtrust._validation import check_same_order
+from embedtrust.saved._columns import FeatureNames
 from embedtrust.saved._inputs import Inputs
 
 # A row with gaps has no sure place if over this share of its versions land so far from it, as a
 # share of the map's width.
 _SCATTERED = {"scattered_share": 0.25, "scattered_distance": 0.2}
+_LEAST_REACHED = 0.5  # of a row's versions, for it to get a class
 
 
 class Part(NamedTuple):
@@ -66,7 +80,7 @@ def model_fields(
     return {
         "record": made | record,
         "inputs": inputs.fields(),
-        "gaps": donors.fields() | _SCATTERED,
+        "gaps": donors.fields() | _SCATTERED | {"least_reached": _LEAST_REACHED},
         "errors": ErrorDraws.for_columns(n_columns).fields(),
         "map": None,
         "classifier": None,
@@ -79,12 +93,10 @@ def fields_of(objects: tuple[Any, ...]) -> Tree:
     names, named = _column_names(chains)
     position = {name: j for j, name in enumerate(names)}
     parts = []
-    for *before, estimator in chains:
-        own = _names_of([*before, estimator])[0] if named else None
+    for chain in chains:
+        own = _names_of(chain)[0] if named else None
         steps = Steps.none(len(names)).then_pick(np.array([position[n] for n in own or names]))
-        for step in before:
-            steps = followed_by(steps, step)
-        parts.append(Part(steps, estimator))
+        parts.append(_part(steps, chain))
     resolved = [part.resolve() for part in parts]
     if len(parts) == 2:
         check_same_order(parts[0].estimator.row_names_, parts[1].estimator, "the other's X")
@@ -100,7 +112,8 @@ def fields_of(objects: tuple[Any, ...]) -> Tree:
         Part(replace(steps, columns=used.searchsorted(steps.columns)), estimator)
         for steps, estimator in parts
     ]
-    return model_fields(Inputs(valid, used, len(names), named, "drop"), parts)
+    exact = FeatureNames.among(valid.names, names).exact
+    return model_fields(Inputs(valid, exact, used, len(names), named, "drop"), parts)
 
 
 def _chains(objects: tuple[Any, ...]) -> list[list[Any]]:
@@ -109,7 +122,7 @@ def _chains(objects: tuple[Any, ...]) -> list[list[Any]]:
     chains: list[list[Any]] = []
     shared: list[Any] = []
     for item in objects:
-        chain = _flattened(item)
+        chain = flattened(item)
         if chain and isinstance(chain[-1], kinds):
             chains.append(shared + chain)
         elif chains:
@@ -129,12 +142,43 @@ def _chains(objects: tuple[Any, ...]) -> list[list[Any]]:
     return chains
 
 
-def _flattened(step: Any) -> list[Any]:
-    from sklearn.pipeline import Pipeline
+def _columns_given(previous: Any, step: Any) -> pd.Index | None:
+    """Return the names of what `previous` gives, if `step` was fitted on named columns."""
+    if previous is None or not hasattr(step, "feature_names_in_"):
+        return None
+    # Not get_feature_names_out, which a FunctionTransformer and whatever holds one may lack.
+    row = np.ones((1, previous.n_features_in_))
+    with warnings.catch_warnings(action="ignore"):
+        named = deepcopy(previous).set_output(transform="pandas")
+        columns = getattr(previous, "feature_names_in_", None)
+        given = named.transform(row if columns is None else pd.DataFrame(row, columns=columns))
+    if strange := [name for name in step.feature_names_in_ if name not in given.columns]:
+        raise ValueError(
+            f"{type(step).__name__} was fitted on the columns {some(strange)}, but the "
+            f"{type(previous).__name__} before it gives {some(given.columns, 20)}. Fit it on that "
+            "step's output as it is, or fit them as one Pipeline."
+        )
+    return given.columns
 
-    if type(step) is Pipeline:
-        return [inner for _, part in step.steps for inner in _flattened(part)]
-    return [] if step is None or (isinstance(step, str) and step == "passthrough") else [step]
+
+def _part(steps: Steps, chain: list[Any]) -> Part:
+    """Follow a chain, matching each step's columns by name to the output of the one before."""
+    estimator = chain[-1]
+    previous, followed = None, []
+    for step in chain:
+        if (given := _columns_given(previous, step)) is not None:
+            taken = pd.Index(step.feature_names_in_)
+            steps = steps.then_pick(given.get_indexer(taken))
+            followed.append(taken.get_indexer(given))
+        if step is not estimator:
+            steps = followed_by(steps, step)
+            followed.append(step)
+            previous = step if hasattr(step, "n_features_in_") else previous
+    part = Part(steps, estimator)
+    rows = dense(part.resolve()[1].features)
+    followed += flattened(getattr(estimator, "preprocessor_", None))
+    check_outputs(followed, rows, type(estimator).__name__)
+    return part
 
 
 def _names_of(chain: list[Any]) -> tuple[list[str] | None, int]:

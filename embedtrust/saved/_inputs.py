@@ -1,6 +1,6 @@
 """The columns that a model takes, and how new rows and their errors are matched to them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from embedtrust._fields import Fields, Tree
-from embedtrust._io.tables import Table, describe_faults, fold, read_cells, some
+from embedtrust._io.tables import Table, describe_faults, read_cells, some
 from embedtrust._neighbors import dense
-from embedtrust._preparation import Cells, Checked, Donors, ValidValues
-from embedtrust._validation import as_table, check_same_order, row_names
+from embedtrust._preparation import Cells, Checked, ReferenceCells, ValidValues
+from embedtrust._validation import as_table
+from embedtrust.saved._columns import FeatureNames, as_error_frame, frame_table, is_shared
 
 BAD_VALUES = ("stop", "drop", "fill")
 
@@ -22,7 +23,18 @@ class NewRows(NamedTuple):
 
     checked: Checked
     refused: np.ndarray  #: which rows get no results because of a wrong value
-    errors: np.ndarray | None  #: NaN for a blank in a column of errors
+    errors: Checked | None  #: NaN where an error is blank or wrong
+
+
+def as_rows(X: Any, width: int) -> Any:
+    """Return one row, or a list of dicts, as a table; and anything else as it is."""
+    if isinstance(X, Mapping | pd.Series):
+        return pd.DataFrame(X if all(map(np.ndim, dict(X).values())) else [X])
+    if isinstance(X, list | tuple) and all(isinstance(row, Mapping | pd.Series) for row in X):
+        return pd.DataFrame(list(X)) if X else np.empty((0, width))
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        return pd.DataFrame(X)
+    return np.reshape(as_table(X), (1, -1)) if len(np.shape(X)) < 2 else X
 
 
 @dataclass(frozen=True)
@@ -30,24 +42,26 @@ class Inputs:
     """What a table must hold. Without names, its columns are at `positions` among `width`."""
 
     valid: ValidValues
+    exact: np.ndarray  #: which names no other spelling may stand for, as ``B`` beside ``b``
     positions: np.ndarray
     width: int
     named: bool
     bad_values: str
     id_column: str | None = None
     label_column: str | None = None
-    matrix: str | None = None  #: where in an AnnData object the columns were
+    cells: ReferenceCells | None = None  #: if the fitted table was an AnnData object
 
     def fields(self) -> Tree:
         return {
             **self.valid.fields(),
+            "exact": self.exact,
             "positions": self.positions,
             "width": self.width,
             "named": self.named,
             "bad_values": self.bad_values,
             "id": self.id_column,
             "label": self.label_column,
-            "matrix": self.matrix,
+            "cells": self.cells and self.cells.fields(),
         }
 
     @classmethod
@@ -55,55 +69,53 @@ class Inputs:
         valid, width = ValidValues.restore(saved), saved.count("width", 1, 2**31)
         return cls(
             valid,
+            saved.booleans("exact", len(valid.names)),
             saved.integers("positions", len(valid.names), below=width),
             width,
             saved.choice("named", (True, False)),
             saved.choice("bad_values", BAD_VALUES),
-            *(saved.text(name) if saved.has(name) else None for name in ("id", "label", "matrix")),
+            saved.text("id") if saved.has("id") else None,
+            saved.text("label") if saved.has("label") else None,
+            ReferenceCells.restore(saved.part("cells")) if saved.has("cells") else None,
         )
 
-    def columns_of(self, table: Table, donors: Donors) -> list[str | None]:
-        """Return the table's column for each feature, or None. Raise if too many are absent."""
-        found = [table.find(name) if table.has(name) else None for name in self.valid.names]
-        if not donors.suffice(np.array([[0 if name else np.nan for name in found]]))[0]:
-            absent = [name for name, own in zip(self.valid.names, found, strict=True) if not own]
-            raise ValueError(
-                f"{table.path} lacks the feature columns {some(absent, 20)}, which leaves too few "
-                f"to go on. Its columns are {some(table.columns, 40)}."
-            )
-        return found
+    @property
+    def features(self) -> FeatureNames:
+        return FeatureNames(self.valid.names, self.exact)
 
-    def read_table(
-        self, table: Table, ids: pd.Index, donors: Donors, patterns: Sequence[str] = ()
-    ) -> NewRows:
+    def read_table(self, table: Table, ids: pd.Index, patterns: Sequence[str] = ()) -> NewRows:
         """Take the features from a table, and their errors from the columns that match."""
-        errors = None
-        if patterns:
-            columns = error_columns(patterns, self.valid.names, table.has)
-            if not any(columns):
-                raise ValueError(
-                    f"{table.path} has no column of errors that fits {some(patterns)}, where * "
-                    f"stands for a feature's name. Its columns are {some(table.columns, 40)}."
-                )
-            errors = self._errors_in(table, columns)
-        cells = read_cells(table, self.columns_of(table, donors))
+        cells = self._cells_in(table)
+        errors = self.features.errors_beside(table, patterns) if patterns else None
         return self._checked(cells, errors, table.path, ids)
 
-    def read(self, X: Any, errors: Any, donors: Donors) -> NewRows:
+    def read(self, X: Any, errors: Any) -> NewRows:
         """Take the features and errors from Python objects. A DataFrame is read as a table is."""
         ids = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(np.shape(X)[0])
+        by_name = self.named and isinstance(X, pd.DataFrame)
         if isinstance(errors, str):
-            if not (self.named and isinstance(X, pd.DataFrame)):
+            if not by_name:
                 raise ValueError(f"errors={errors!r} names columns, but X or the model has none.")
-            return self.read_table(Table(Path("X"), X), ids, donors, errors.split(","))
-        if not (self.named and isinstance(X, pd.DataFrame)):
+            return self.read_table(frame_table(X, "X"), ids, errors.split(","))
+        if not by_name:
             cells = Cells(self._by_position(X, "X"), {})
         elif (values := self._plain_numbers(X)) is not None:
             cells = Cells(values, {})
         else:
-            table = Table(Path("X"), X)
-            cells = read_cells(table, self.columns_of(table, donors))
-        return self._checked(cells, None if errors is None else self._errors(errors, X), "X", ids)
+            cells = self._cells_in(frame_table(X, "X"))
+        if errors is None:
+            return self._checked(cells, None, Path("X"), ids)
+        # One wrong number for many rows is a mistake in the call, and no row's fault.
+        strict = len(ids) > 1 and is_shared(errors)
+        return self._checked(cells, self._errors(errors, X, cells), Path("X"), ids, strict)
+
+    def _cells_in(self, table: Table) -> Cells:
+        if not any(columns := self.features.columns_in(table)):
+            raise ValueError(
+                f"{table.path} lacks the feature columns {some(self.valid.names, 20)}. Its columns "
+                f"are {some(table.columns, 40) or 'none'}."
+            )
+        return read_cells(table, columns)
 
     def _by_position(self, values: Any, name: str) -> np.ndarray:
         values = dense(as_table(values))
@@ -123,93 +135,38 @@ class Inputs:
         numeric = all(dtype.kind in "fiu" for dtype in frame.dtypes)
         return frame.to_numpy(np.float64, copy=True, na_value=np.nan) if numeric else None
 
-    def _errors(self, errors: Any, X: Any) -> Cells:
-        """Take errors by name if they and the model have names, and else in the order of `X`."""
-        n_rows, width = np.shape(X)
-        if isinstance(errors, Mapping | pd.Series):
-            for column in (errors := dict(errors)).values():
-                check_same_order(row_names(X), column, "errors")
-            errors = pd.DataFrame(
-                {name: np.asarray(errors[name]) for name in errors}, range(n_rows)
-            )
-        elif isinstance(errors, pd.DataFrame):
-            check_same_order(row_names(X), errors, "errors")
-            if len(errors) != n_rows:
-                raise ValueError(f"errors has {len(errors):,} rows, but X has {n_rows:,}.")
-        elif np.shape(errors) in ((), (width,), (n_rows, width)):
-            errors = np.broadcast_to(as_table(errors), (n_rows, width))
-            if self.named and isinstance(X, pd.DataFrame):
-                errors = pd.DataFrame(errors, columns=X.columns)
-        else:
-            raise ValueError(
-                f"errors must have the shape of X, {n_rows, width}, or of one of its rows; got "
-                f"{np.shape(errors)}."
-            )
-        if not (self.named and isinstance(errors, pd.DataFrame)):
-            return Cells(self._by_position(errors, "errors"), {})
+    def _errors(self, errors: Any, X: Any, cells: Cells) -> Cells:
+        """Take errors by the model's names or those of `X`, and else in the order of `X`."""
+        frame, has_columns = as_error_frame(errors, X), isinstance(X, pd.DataFrame)
+        if not isinstance(frame, pd.DataFrame):
+            if not (self.named and has_columns):
+                return Cells(self._by_position(frame, "errors"), {})
+            frame = pd.DataFrame(frame, columns=X.columns)
+        table, features = frame_table(frame, "errors"), self.features
+        others = list(map(str, X.columns)) if has_columns else []
+        is_table = isinstance(errors, pd.DataFrame)
+        if not (self.named or any(features.columns_in(table))):
+            if has_columns:
+                names = [others[j] for j in self.positions]
+                features = FeatureNames.among(names, others)
+            elif is_table:
+                return Cells(self._by_position(frame, "errors"), {})
+        return features.errors_in(table, others, cells.values if is_table else None)
 
-        table, names = Table(Path("errors"), errors), self.valid.names
-        suffixed = error_columns(["*_error", "*_err"], names, table.has)
-        columns = [a or (b if table.has(b) else None) for a, b in zip(suffixed, names, strict=True)]
-        # A misspelt name would pass for an exact feature.
-        known = {fold(str(name)) for name in [*columns, *getattr(X, "columns", ())]}
-        unknown = [name for name in table.columns if fold(name) not in known]
-        if not any(columns) or (unknown and not all(columns)):
-            raise ValueError(
-                f"errors has the columns {some(unknown or table.columns)}, which are not features; "
-                f"expected any of {some(names, 40)}."
-            )
-        return self._errors_in(table, columns)
-
-    def _errors_in(self, table: Table, columns: list[str | None]) -> Cells:
-        errors = read_cells(table, columns)
-        errors.values[:, [name is None for name in columns]] = 0
-        return errors
-
-    def _checked(self, cells: Cells, errors: Cells | None, source: Any, ids: pd.Index) -> NewRows:
-        checked = self.valid.check(cells)
-        wrong, refused = checked.wrong, np.zeros(len(ids), dtype=bool)
+    def _checked(
+        self, cells: Cells, errors: Cells | None, source: Path, ids: pd.Index, strict: bool = False
+    ) -> NewRows:
+        checked, refused = self.valid.check(cells), np.zeros(len(ids), dtype=bool)
+        bars = errors and self.valid.check_errors(errors, checked.values)
+        wrong = checked.wrong | (bars.faults if bars else {})
+        if strict and bars and bars.faults:
+            name, faults = next(iter(bars.faults.items()))
+            raise ValueError(f"In errors, {name} {next(iter(faults.values()))}.")
         if wrong and self.bad_values == "stop":
             raise ValueError(
                 f"{describe_faults(wrong, source, ids)}\nWith --bad-values drop such a row gets "
-                "no results, and with fill it is judged by its other features."
+                "no results, and with fill it is judged without that value."
             )
         if self.bad_values == "drop":
             refused[list(set().union(*wrong.values()))] = True
-        if errors is None:
-            return NewRows(checked, refused, None)
-        bad = (errors.values < 0) | np.isinf(errors.values)
-        for cell in errors.unread:
-            bad[cell] = True
-        # Beside a value that is not used, a catalogue often has -999 for its error too.
-        bad &= ~np.isnan(checked.values) & ~refused[:, None]
-        if bad.any():
-            row, j = np.argwhere(bad)[0].tolist()
-            given = errors.unread.get((row, j), errors.values[row, j].item())
-            raise ValueError(
-                f"{source}, row {row + 1} ({ids[row]}): the error of {self.valid.names[j]} is "
-                f"{given!r}; expected one standard deviation, from 0 up, or a blank."
-            )
-        return NewRows(checked, refused, np.where(np.isnan(checked.values), 0, errors.values))
-
-
-def error_columns(
-    patterns: Sequence[str], features: Sequence[str], exists: Callable[[str], bool]
-) -> list[str | None]:
-    """Return each feature's column of errors, from patterns such as ``*_error`` or ``t90=dt``."""
-    found: dict[str, str] = {}
-    by_fold = {fold(name): name for name in features}
-    for pattern in map(str.strip, patterns):
-        feature, is_pair, column = (part.strip() for part in pattern.partition("="))
-        if is_pair and fold(feature) in by_fold:
-            found[by_fold[fold(feature)]] = column
-        elif is_pair or pattern.count("*") != 1:
-            raise ValueError(
-                f"Cannot tell which feature has the errors {pattern!r}. Give a pattern such as "
-                f"'*_error', or FEATURE=COLUMN; the features are {some(features, 40)}."
-            )
-        else:
-            for name in features:
-                if exists(column := pattern.replace("*", name)) and fold(column) != fold(name):
-                    found.setdefault(name, column)
-    return [found.get(name) for name in features]
+        return NewRows(checked, refused, bars)

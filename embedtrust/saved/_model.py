@@ -1,7 +1,6 @@
 """Save fitted estimators as one file, and answer new rows from it."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +10,7 @@ import pandas as pd
 from embedtrust._fields import Fields
 from embedtrust._io import check_destination, read_archive, reporting_damage, write_archive
 from embedtrust.saved._fitted import fields_of
-from embedtrust.saved._inputs import BAD_VALUES
+from embedtrust.saved._inputs import BAD_VALUES, as_rows
 from embedtrust.saved._predictor import Predictor
 
 
@@ -39,14 +38,15 @@ class SavedModel:
 
         Parameters
         ----------
-        X : DataFrame, array-like of shape (n_rows, n_features), or dict or Series for one row
-            Raw values. Columns are matched by name where both they and the model have names, and
-            others are ignored. A NaN, or a column that is absent, is a missing feature.
+        X : DataFrame, list of dicts, or array-like of shape (n_rows, n_features)
+            Raw values; a dict, Series or 1-D array is one row. Columns are matched by name where
+            both they and the model have names, and others are ignored. A NaN, or a column that is
+            absent, is a missing feature.
         errors : str, DataFrame, dict, array-like or float, optional
             Standard deviations in the units of ``X``: a pattern such as ``"*_error"`` for columns
             of ``X``, columns under the features' own names, or numbers in the shape of ``X``.
         bad_values : {"stop", "drop", "fill"}, optional
-            What a wrong value, such as one with no log, does: raise ValueError, leave its row
+            What a wrong value or error, such as -999, does: raise ValueError, leave its row
             without results, or count as missing. The default is the ``--bad-values`` of the run
             that saved the model, and "drop" for a model from `save_model`.
 
@@ -60,10 +60,9 @@ class SavedModel:
         predictor, inputs = self._predictor, self._predictor.inputs
         if bad_values not in (None, *BAD_VALUES):
             raise ValueError(f"bad_values must be one of {BAD_VALUES}; got {bad_values!r}.")
-        if isinstance(X, Mapping | pd.Series):
-            X = pd.DataFrame(X if all(map(np.ndim, dict(X).values())) else [X])
+        X = as_rows(X, inputs.width)
         inputs = replace(inputs, bad_values=bad_values or inputs.bad_values)
-        answers = predictor.answer(inputs.read(X, errors, predictor.donors))
+        answers = predictor.answer(inputs.read(X, errors))
         labels = None
         if inputs.label_column:
             labels = np.full(len(answers.kept), None)

@@ -1,13 +1,13 @@
 """From new rows' checked values to their results. ``--new`` and a loaded model both run this."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from embedtrust._fields import Fields
-from embedtrust._io.tables import some
 from embedtrust._preparation import TOO_LITTLE, Donors, ErrorDraws, Steps
 from embedtrust._results import class_columns
 from embedtrust.propagation import Classified, FittedClassifier
@@ -42,6 +42,7 @@ class Predictor:
     donors: Donors
     scattered_distance: float
     scattered_share: float
+    least_reached: float  #: the share of a row's versions that a label must reach
     draws: ErrorDraws
     map: tuple[Steps, FittedMap] | None
     classifier: tuple[Steps, FittedClassifier] | None
@@ -65,6 +66,7 @@ class Predictor:
             Donors.restore(saved.part("gaps"), n_columns),
             saved.part("gaps").number("scattered_distance"),
             saved.part("gaps").number("scattered_share", 0, 1),
+            saved.part("gaps").number("least_reached", 0, 1),
             ErrorDraws.restore(saved.part("errors"), n_columns),
             with_steps("map", FittedMap),
             with_steps("classifier", FittedClassifier),
@@ -77,24 +79,32 @@ class Predictor:
             raise ValueError("Errors bear on class probabilities, and this model has no classes.")
         values, problems = rows.checked.values, rows.checked.problems()
         enough = self.donors.suffice(values)
-        problems[~enough] += f"; {TOO_LITTLE}"
+        _note(problems, np.flatnonzero(~enough), TOO_LITTLE)
         kept, missing = enough & ~rows.refused, self._names(np.isnan(values))
-        values, errors = values[kept], rows.errors
-        if errors is not None:
-            unknown = self._names(np.isnan(errors) & kept[:, None])
-            for row in np.flatnonzero(unknown != ""):
-                note = f"{unknown[row]} has no error, and is taken as exact"
-                problems[row] = "; ".join(filter(None, [problems[row], note]))
-            errors = np.nan_to_num(errors[kept])
+        values, errors = values[kept], None
+        if rows.errors is not None:
+            wrong, blank = rows.errors.problems(), np.isnan(rows.errors.values) & kept[:, None]
+            for row in np.flatnonzero(wrong != ""):
+                _note(problems, [row], wrong[row])
+            names = self._names(blank)
+            for row in np.flatnonzero(names != ""):
+                has, be = ("has", "is") if blank[row].sum() == 1 else ("have", "are")
+                _note(problems, [row], f"{names[row]} {has} no error, and {be} taken as exact")
+            errors = np.nan_to_num(rows.errors.values[kept])
         complete, results = self._place(values)
         if self.classifier:
             results |= self.classify(values, errors)
+        if errors is not None:
+            lost = np.where(errors.any(axis=1), results.pop("unreached_share"), 0)
+            for row, share in zip(np.flatnonzero(kept), lost, strict=True):
+                if share > (1 - self.draws.interval) / 2:
+                    _note(problems, [row], f"no label reaches {share:.0%} of its errors' draws")
         return Answers(results, complete, kept, problems, missing)
 
     def _names(self, marked: np.ndarray) -> np.ndarray:
         names = np.full(len(marked), "", dtype=object)
         for row in np.flatnonzero(marked.any(axis=1)):
-            names[row] = some(self.inputs.valid.names[j] for j in np.flatnonzero(marked[row]))
+            names[row] = ", ".join(compress(self.inputs.valid.names, marked[row]))
         return names
 
     def _place(self, values: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
@@ -120,20 +130,23 @@ class Predictor:
         steps, fitted = self.classifier
         n_rows, n_classes = len(values), len(fitted.classes)
         found = Classified(np.empty((n_rows, n_classes)), np.empty(n_rows, bool), np.empty(n_rows))
-        ends, stability = np.empty((2, n_rows, n_classes)), np.empty(n_rows)
+        ends, (stability, shares) = np.empty((2, n_rows, n_classes)), np.empty((2, n_rows))
         tail = (1 - self.draws.interval) / 2
         for rows, versions in self._all_versions(values, errors):
             each = fitted.classify(steps.apply(versions).reshape(-1, steps.n_features))
             probabilities = each.probabilities.reshape(len(rows), -1, n_classes)
             reached = each.reached.reshape(len(rows), -1)
-            found.reached[rows] = reached.mean(axis=1) >= 0.5
+            shares[rows] = reached.mean(axis=1)
+            found.reached[rows] = shares[rows] >= self.least_reached
             mean = probabilities.mean(axis=1)
             mean[~found.reached[rows]] = fitted.extend.priors
             found.probabilities[rows] = mean
             found.novelty[rows] = each.novelty.reshape(len(rows), -1).mean(axis=1)
             if errors is not None:
+                # A draw that no label reaches could be of any class.
                 # A few draws far from the rest can take the mean outside their quantiles.
-                low, high = np.quantile(probabilities, [tail, 1 - tail], axis=1)
+                low = np.quantile(np.where(reached[..., None], probabilities, 0), tail, axis=1)
+                high = np.quantile(np.where(reached[..., None], probabilities, 1), 1 - tail, axis=1)
                 ends[:, rows] = np.minimum(low, mean), np.maximum(high, mean)
                 same = probabilities.argmax(axis=2) == mean.argmax(axis=1)[:, None]
                 stability[rows] = (same & reached).mean(axis=1)
@@ -142,7 +155,8 @@ class Predictor:
             return columns
         for name, low, high in zip(fitted.classes, *ends.transpose(0, 2, 1), strict=True):
             columns |= {f"low_{name}": low, f"high_{name}": high}
-        return columns | {"class_stability": np.where(found.reached, stability, np.nan)}
+        stability = np.where(found.reached, stability, np.nan)
+        return columns | {"class_stability": stability, "unreached_share": 1 - shares}
 
     def _all_versions(
         self, values: np.ndarray, errors: np.ndarray | None
@@ -162,6 +176,11 @@ class Predictor:
 
     def _versions(self, values: np.ndarray, drawn: np.ndarray | None = None) -> np.ndarray:
         return np.maximum(self.donors.versions(values, drawn), self.inputs.valid.least)
+
+
+def _note(problems: np.ndarray, rows: Iterable[Any], note: str) -> None:
+    for row in rows:
+        problems[row] = f"{problems[row]}; {note}" if problems[row] else note
 
 
 def _blocks(chosen: np.ndarray, n_versions: int, n_columns: int) -> list[np.ndarray]:

@@ -20,7 +20,17 @@ from embedtrust.report import write_report
 
 TEXTS = [
     *("=1+1", "+cmd", " @sum", "-x", "-1.5e3", "\tTab", "'=kept", "007", "1e5", "NA", "é ☃ 星 🔭"),
-    *('say "hi"', "a,b", "two\nlines", "crlf\r\nline", 'x",0\n"', ",0", " padded ", "__proto__"),
+    *(
+        'say "hi"',
+        "a,b",
+        "two\nlines",
+        "crlf\r\nline",
+        "cr\r=1+1",
+        'x",0\n"',
+        ",0",
+        " padded ",
+        "__proto__",
+    ),
 ]
 NUMBERS = [0, -0.0, 1, 1e-4, 9.9e-5, -1e-7, 5e-324, 1e15, 1e16, 1.5e22, np.inf, -np.inf, np.nan]
 

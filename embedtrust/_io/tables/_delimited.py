@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from embedtrust._io.tables._cells import MISSING, fold, looks_numeric, some
@@ -36,6 +37,10 @@ def parse_delimited(
         start = first + (header >= 0 and any(map(sample.is_units, sample.rows[first : first + 1])))
         end = len(lines) - sample.count_footer(lines[start:][-min(50, len(sample.lines)) :])
         body = [row for row in sample.rows[start:end] if row and not sample.is_comment(row)]
+        rest = (row for row in map(sample.split, lines[header + 1 :]) if row)
+        if not body and dialect.new_rows and header >= 0 and all(map(sample.is_comment, rest)):
+            frame = pd.DataFrame(columns=sample.names(header), dtype=object)
+            return Table(path, _with_blank_rows(frame, [], lines, header, sample), dialect)
         if not body:
             raise csv.Error("it has no rows of data; expected a header, then rows")
         names = _column_names(sample, header, body)
@@ -47,13 +52,14 @@ def parse_delimited(
         text = [j for j, n in enumerate(names) if fold(n) in typed or may_hold_ids(n, columns[j])]
         read = partial(_read_records, sample.separator, marks[0], len(names), text)
         last = max((j for j, c in enumerate(columns) if any(map(looks_numeric, c))), default=0)
-        frame, comments = None, list[str]()
+        frame, comments, spans = None, list[str](), list[range]()
         if len(body) == len(sample.rows) - start and not any(names[max(map(len, body)) :]):
             with suppress(*_FAULTS):
                 frame = read(lines[start:end])
         # A row for each line, each with its last number, spares us a look at every line.
         if frame is None or frame[last].dtype.kind not in "if" or frame[last].hasnans:
-            records, comments = _account_for(lines, start, end, sample, names, last)
+            spans, comments = _account_for(lines, start, end, sample, names, last)
+            records = ["".join(lines[span.start : span.stop]) for span in spans]
             frame = read(records) if frame is None or len(frame) != len(records) else frame
         refuse_computed_rows(frame)
     except _FAULTS as error:
@@ -67,12 +73,34 @@ def parse_delimited(
         for part, found in zip(("title", "row of units", "comment", "footer"), around, strict=True)
         if (skipped := [bare for line in found if (bare := line.strip(sample.separator + " \n"))])
     ]
+    if dialect.new_rows:
+        spans = spans or [range(i, i + 1) for i in range(start, end)]
+        frame = _with_blank_rows(frame, spans, lines, header if start == first else first, sample)
     # That is how pandas writes a row of NaN, and the rows below it are now numbered otherwise.
-    if empty := sum(
+    elif empty := sum(
         not line.strip(sample.separator + "\n") and sample.separator in line for line in comments
     ):
         notes.append(f"{path.name}: passed over rows of empty cells ({empty:,}).")
     return Table(path, frame.set_axis(names, axis=1), dialect, *marks, notes=notes)
+
+
+def _with_blank_rows(
+    frame: pd.DataFrame, spans: list[range], lines: list[str], heading: int, sample: Sample
+) -> pd.DataFrame:
+    """Put back the blank rows below the line `heading`, among those on the lines `spans`.
+
+    An empty line is one too, unless it is at the end of the file or the file is double-spaced.
+    """
+    starts, taken = [span.start for span in spans], {i for span in spans for i in span}
+    others = [i for i in range(heading + 1, len(lines)) if i not in taken]
+    blank = [i for i in others if not lines[i].strip(sample.separator + ' \t"\n')]
+    last = max(taken, default=heading)
+    if any(i > last for i in set(others) - set(blank)):  # they only set a footer apart
+        blank = [i for i in blank if i < last]
+    with_cells = [i for i in blank if lines[i].strip(" \n")]
+    spaced = heading + 1 in blank and heading + 1 not in with_cells
+    blank = with_cells if spaced else [i for i in blank if i <= max([last, *with_cells[-1:]])]
+    return frame.reindex(np.argsort([*starts, *blank])).reset_index(drop=True)
 
 
 def _find_start(lines: list[str], dialect: Dialect, expected: list[str]) -> tuple[Sample, int]:
@@ -84,7 +112,15 @@ def _find_start(lines: list[str], dialect: Dialect, expected: list[str]) -> tupl
     head = lines[: top + min(max(200_000 // longest, 12), 200)]
     if not any(map(str.strip, head)):
         raise csv.Error("it is empty; expected a header, then rows")
-    sample = max((Sample(head, s) for s in dialect.separator or _SEPARATORS), key=Sample.evidence)
+    # A header with no rows shows its separator only by the names that it holds.
+    known = set(map(fold, expected if dialect.new_rows else ()))
+
+    def evidence(sample: Sample) -> tuple[bool, float]:
+        rows = [row for row in sample.rows if row and not row[0].startswith("#")]
+        alone = len(rows) == 1 and len(known.intersection(map(fold, rows[0]))) > 1
+        return alone, sample.evidence()
+
+    sample = max((Sample(head, s) for s in dialect.separator or _SEPARATORS), key=evidence)
     if dialect.header_line is not None:
         return sample, dialect.header_line - 1
     if (header := sample.find_header(expected)) is None:
@@ -110,9 +146,9 @@ def _column_names(sample: Sample, header: int, body: list[Row]) -> list[str]:
 
 def _account_for(
     lines: list[str], start: int, end: int, sample: Sample, names: Row, last_number: int
-) -> tuple[list[str], list[str]]:
-    """Return the text of each row, and the comments among them. Any other line is blank."""
-    records, comments, widest, i = [], [], 0, start
+) -> tuple[list[range], list[str]]:
+    """Return the lines of each row, and the comments among them. Any other line is blank."""
+    spans, comments, widest, i = [], [], 0, start
     while i < end:
         row = [lines[i]] if lines[i][0].isalnum() else sample.split(lines[i])
         if not row or sample.is_comment(row):
@@ -127,11 +163,11 @@ def _account_for(
         # A row may end early if it leaves out only text: a slip would then show as a bad value.
         if not last_number < count <= len(names):
             raise _uneven(i, count, len(names))
-        records.append("".join(record))
+        spans.append(range(i, i + len(record)))
         widest, i = max(widest, count), i + len(record)
     if any(names[widest:]):
         raise _uneven(start, widest, len(names))
-    return records, comments
+    return spans, comments
 
 
 def _uneven(position: int, count: int, width: int) -> csv.Error:

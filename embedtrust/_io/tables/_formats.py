@@ -62,7 +62,7 @@ def read_table(
             f"Cannot read {path} as a table; expected delimited text, .xlsx, Parquet, FITS or .npy."
         )
     lines = _read_lines(path, dialect)
-    if re.match(r'\s*\{\s*"', "".join(lines[:10])):
+    if re.match(r'\s*\{\s*["}]', "".join(lines[:10])):
         return _read_json_lines(path, lines, dialect)
     head = "".join(line[:5000] for line in lines[:2000] if line[0] in "#<B| ")
     for name, signature in _SIGNATURES.items():

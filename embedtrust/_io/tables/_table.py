@@ -21,6 +21,8 @@ class Dialect:
     header_line: int | None = None
     sheet: str | None = None
     option_prefix: str = "--"
+    #: Whether each row needs an answer. Then a blank row counts, and there may be no rows at all.
+    new_rows: bool = False
 
     def option(self, name: str) -> str:
         """Return the command-line option that sets `name` for this file."""
@@ -30,6 +32,10 @@ class Dialect:
 def numbered_columns(count: int) -> list[str]:
     """Return names for columns that have none."""
     return [f"column{j + 1}" for j in range(count)]
+
+
+def _tidy(name: object) -> str:
+    return " ".join(str(name).split())
 
 
 @dataclass
@@ -53,7 +59,7 @@ class Table:
 
     def set_frame(self, frame: pd.DataFrame) -> None:
         """Take these columns, under tidy and distinct names."""
-        names = [" ".join(str(name).split()) for name in frame.columns]
+        names = list(map(_tidy, frame.columns))
         frame = frame.copy(deep=False)
         frame.columns = [name or f"(unnamed {j + 1})" for j, name in enumerate(names)]
         frame.index = pd.RangeIndex(len(frame))
@@ -64,7 +70,7 @@ class Table:
         for name in frame.columns[[not name for name in names]]:
             if (as_text(frame[name]) == "").all():
                 del frame[name]
-        if frame.empty:
+        if frame.empty and not self.dialect.new_rows:
             raise ValueError(f"{self.path} has no rows of data; expected a header, then rows.")
         self.frame = frame
         self._by_fold: dict[str, list[str]] = {}
@@ -82,6 +88,12 @@ class Table:
     def has(self, name: str) -> bool:
         """Say whether a column has this name, letter case and spaces aside."""
         return fold(name) in self._by_fold
+
+    def match(self, name: str, exactly: bool = False) -> str | None:
+        """Return the column called `name`, if any. With `exactly`, no other spelling will do."""
+        if exactly:
+            return _tidy(name) if _tidy(name) in self.frame.columns else None
+        return self.find(name) if self.has(name) else None
 
     def find(self, name: str) -> str:
         """Return the column called `name`, letter case and spaces aside."""
