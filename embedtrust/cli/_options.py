@@ -188,7 +188,7 @@ _METHOD: dict[str, list[_Option]] = {
         ("--seed", "N", "fixes the result (default: 0)", {"type": values.whole(0), "default": 0}),
         ("--jobs", "N", "cores to use (default: all)", {"type": setting("n_jobs"), "default": -1}),
         ("--scheduler", "ADDRESS", "run the shuffles and the search on this Dask cluster", {}),
-        ("--quiet", None, "show no progress bars", _SWITCH),
+        ("--quiet", None, "show no progress line", _SWITCH),
         _TRACEBACK,
     ],
 }
@@ -205,7 +205,7 @@ _OWN: dict[str, list[_Option]] = {
         ("--id", "COL", "the column that names the rows (default: as when the model was made)", {}),
         ("--bad-values", None, "what a wrong value does: stop, drop its row, or count as missing "
          "(default: as when the model was made)", {"choices": ["stop", "drop", "fill"]}),
-        ("--quiet", None, "print no summary of the rows", _SWITCH),
+        ("--quiet", None, "show no progress, and print no summary of the rows", _SWITCH),
         _TRACEBACK,
     ],
     "tune": [

@@ -60,6 +60,13 @@ _KNOWN_PACKAGES = (
     *("sklearn", "umap", "openTSNE", "pacmap", "phate"),
 )
 _BEHIND_ADAPTER = {"UMAP": "umap", "TSNE": "openTSNE", "PaCMAP": "pacmap"}
+# Looking a package up reads the file list of everything installed. scikit-learn is listed already.
+_DISTRIBUTIONS = {
+    "umap": ["umap-learn"],
+    "openTSNE": ["openTSNE"],
+    "pacmap": ["pacmap"],
+    "sklearn": [],
+}
 _installed = cache(metadata.packages_distributions)
 
 
@@ -88,8 +95,8 @@ class Credits:
             package = "sklearn" if by_sklearn else _BEHIND_ADAPTER.get(name, "sklearn")
         elif isinstance(estimator, Reducer):
             self._libraries += _plugin_libraries(type(estimator).__module__)
-        if package != "sklearn":  # which is listed already, and the look-up is slow
-            self._libraries += _installed().get(package, [])
+        distributions = _DISTRIBUTIONS if package in _DISTRIBUTIONS else _installed()
+        self._libraries += distributions.get(package, [])
         if papers and package == "openTSNE":
             papers.append("Poličar, Stražar & Zupan 2024")
         if papers and getattr(estimator, "densmap", False):
