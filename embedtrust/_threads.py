@@ -1,8 +1,10 @@
 """Run blocks of rows on threads."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 from joblib import cpu_count
@@ -10,9 +12,22 @@ from threadpoolctl import ThreadpoolController
 
 from embedtrust._progress import count_pass
 
+_default_jobs: ContextVar[int | None] = ContextVar("default_jobs", default=None)
+
+
+@contextmanager
+def default_jobs(n_jobs: int | None) -> Iterator[None]:
+    """Give ``n_jobs`` to work that has none of its own, such as a restored model's."""
+    token = _default_jobs.set(n_jobs)
+    try:
+        yield
+    finally:
+        _default_jobs.reset(token)
+
 
 def thread_count(n_jobs: int | None) -> int:
     """Threads to use for ``n_jobs``. None takes every core, as NumPy's own routines do."""
+    n_jobs = _default_jobs.get() if n_jobs is None else n_jobs
     if n_jobs is None:
         # joblib sets this in its workers, so that nested work does not oversubscribe.
         allowed = os.environ.get("OMP_NUM_THREADS", "")

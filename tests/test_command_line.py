@@ -9,7 +9,12 @@ import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
 
-from embedtrust import EmbeddingReliability, PriorWeightedLabelPropagation, reliability_scores
+from embedtrust import (
+    EmbeddingReliability,
+    PriorWeightedLabelPropagation,
+    _threads,
+    reliability_scores,
+)
 from embedtrust.cli import main
 from embedtrust.cli._options import parse_options
 from embedtrust.cli._outputs import planned_files
@@ -384,3 +389,12 @@ def test_the_summary_names_lone_novel_rows_and_says_if_nothing_is_left_to_label(
     assert f"Ungrouped rows with novelty above 0.9: {len(high)} (highest: {names})." in said
     assert "Nothing to label next: --candidates can" in said
     assert "none.csv has no rows." in said
+
+
+def test_new_rows_keep_to_one_thread_with_jobs_1(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    monkeypatch.setattr(_threads, "cpu_count", lambda: 4)
+    monkeypatch.setattr(_threads, "ThreadPoolExecutor", lambda n: pytest.fail(f"{n} threads"))
+    (X + 0.1).assign(z1_error=0.1).to_csv("new.csv", index=False)
+    results = run(f"classify t.csv {LABELS} --no-held-out --new new.csv --errors *_error")
+    assert results["class_stability"].count() > 100

@@ -10,6 +10,7 @@ import joblib
 
 from embedtrust._io import write_archive
 from embedtrust._progress import shown, stage
+from embedtrust._threads import default_jobs
 from embedtrust.cli._analysis import analyse
 from embedtrust.cli._folder import OutputFolder
 from embedtrust.cli._inputs import input_paths, load_study, simulate_study
@@ -34,7 +35,7 @@ def run_command(options: Namespace, stop_if_interrupted: Callable[[], None]) -> 
             check_model_path(options.save_model, folder.inputs, [options.out / n for n in names])
         with stage("reading the table"):
             study = (simulate_study if options.command == "demo" else load_study)(options, screen)
-        with _cluster(options.scheduler):
+        with _cluster(options.scheduler), default_jobs(options.jobs):
             analysis = analyse(options, study)
         screen.note(*(describe_gaps(analysis.answers) if analysis.answers else ()))
         with stage("summing up"):

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pandas as pd
 
 from embedtrust._io.tables import json_lines, write_csv
+from embedtrust._progress import shown, stage
 from embedtrust.cli._folder import OutputFolder
 from embedtrust.cli._new_rows import describe_gaps, read_new_table
 from embedtrust.cli._record import RECORD, write_record
@@ -23,7 +24,7 @@ def predict(options: Namespace, stop_if_interrupted: Callable[[], None]) -> int:
     prints_json = options.json or options.out is None
     screen = Screen(sys.stderr if prints_json else None)
     model = load_predictor(options.model)
-    with screen.watching():
+    with screen.watching(options.quiet), shown(not options.quiet), stage("answering the rows"):
         results, unanswered = _results(options, model, screen)
     if options.out is not None:
         folder = OutputFolder(options.out, "predict", [options.model, options.table], screen.say)
