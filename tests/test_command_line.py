@@ -89,6 +89,10 @@ def test_run_gives_what_the_estimators_give(capsys):
     assert list(held_out["name"]) == list(BURSTS.ids[BURSTS.target.notna()])
     shown = capsys.readouterr()
     assert f"{(held_out['label'] == held_out['predicted']).sum()} of 20 right" in shown.out
+    assert "always guessing MS would get 12." in " ".join(shown.out.split())
+    least, most = pd.read_csv("out/prior_shares.csv").loc[0, ["estimated_low", "estimated_high"]]
+    estimate = classes.summary()["share"]["LM"]
+    assert f"estimated_high LM {estimate:.1%} {least:.1%} {most:.1%}" in " ".join(shown.out.split())
     assert "Features (6): z1, z2, z3, z4, z5, z6" in shown.out
     assert "warning" not in shown.err
     starts = {"png": b"\x89PNG", "pdf": b"%PDF", "svg": b"<?xml"}

@@ -10,7 +10,7 @@ import pandas as pd
 from embedtrust._io.tables import some
 from embedtrust.cli._analysis import Analysis
 from embedtrust.cli._text import new_rows_text, table_text
-from embedtrust.model_selection import TuningResult, candidate_names
+from embedtrust.model_selection import SensitivityResult, TuningResult, candidate_names, error_texts
 from embedtrust.propagation import PriorWeightedLabelPropagation
 from embedtrust.reliability import MAX_COMPARED_GROUPS, EmbeddingReliability, misleading_pairs
 
@@ -54,12 +54,8 @@ def summarise(options: Namespace, analysis: Analysis, tables: dict[str, pd.DataF
                 f"Nothing to label next: --candidates {options.candidates} leaves no row to "
                 "suggest."
             )
-    if "prior_rows.csv" in tables:
-        parts.append(
-            f"Over the ranges of the priors, {len(tables['prior_rows.csv']):,} rows change class, "
-            "and each class is the most probable one in this share of rows\n"
-            + table_text(tables["prior_shares.csv"])
-        )
+    if analysis.sensitivity is not None:
+        parts.append(_other_priors(analysis.sensitivity))
     if len(new := results[results["status"].str.startswith("new")]):
         parts.append(new_rows_text(new))
     return "\n\n".join(parts)
@@ -69,7 +65,8 @@ def _tuning(tuning: TuningResult) -> str:
     table = tuning.cv_results_
     verdicts = [table.index == tuning.best_index_, table["tied_with_best"], table["ruled_out"]]
     shown = table[["mean_score", "score_error", "neighbor_recall", "n_seeds"]].assign(
-        verdict=np.select(verdicts, ["best", "tied", "poor recall"], "")
+        score_error=error_texts(table),
+        verdict=np.select(verdicts, ["best", "tied", "poor recall"], ""),
     )
     shown.insert(0, "candidate", candidate_names(table))
     # An existing map comes first, where a long table cannot cut it off.
@@ -157,6 +154,18 @@ def _lone_novel_rows(model: PriorWeightedLabelPropagation, ids: pd.Series) -> st
     )
 
 
+def _other_priors(sensitivity: SensitivityResult) -> str:
+    shares = sensitivity.shares.reset_index()
+    estimated = shares[["class", "estimated_share", "estimated_low", "estimated_high"]]
+    winning = shares[["class", "share", "low", "high"]]
+    return (
+        "Each class's estimated share, as fitted and over the ranges of the priors\n"
+        f"{table_text(estimated)}\n"
+        f"  The rows that each class wins, which can move far less ({len(sensitivity.rows):,} "
+        "change class)\n" + table_text(winning.rename(columns={"share": "most_probable_share"}))
+    )
+
+
 def _held_out(held_out: Any) -> str:
     n_tested = int(held_out.rows["testable"].sum())
     how = f"in {held_out.n_folds} folds" if held_out.n_folds else "one at a time"
@@ -164,6 +173,7 @@ def _held_out(held_out: Any) -> str:
     if n_tested:
         low, high = held_out.accuracy_interval
         lines += [
+            fill(held_out.describe(), _WIDTH, initial_indent="  ", subsequent_indent="  "),
             f"  {round(held_out.accuracy * n_tested):,} of {n_tested:,} right: accuracy "
             f"{held_out.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})",
             f"  Balanced accuracy {held_out.balanced_accuracy:.1%}, "
