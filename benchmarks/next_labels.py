@@ -124,7 +124,9 @@ def draw_curves(folder, path):
     ]:
         ax.plot(means.loc[method], label=label, **style)
     ax.set(
-        xlabel="Labels a class, on average", ylabel="Errors on unlabelled rows, %", xticks=means.columns
+        xlabel="Labels a class, on average",
+        ylabel="Errors on unlabelled rows, %",
+        xticks=means.columns,
     )
     ax.set_ylim(bottom=0)
     ax.spines[["top", "right"]].set_visible(False)

@@ -64,6 +64,12 @@ def test_the_methods_paragraph_tells_the_preparation_first():
     ) in Path("out/report.html").read_text("utf-8")
 
 
+def test_the_methods_paragraph_knows_of_the_classifiers_components():
+    run(f"classify t.csv {LABELS} --pca 3 --new t.csv")
+    page = Path("out/report.html").read_text("utf-8")
+    assert "the data for the classification had 120 rows and 3 components" in page
+
+
 def test_a_reducer_with_no_grid_of_its_own_asks_for_one(capsys):
     assert main(arguments("tune t.csv --features z* --reducer sklearn.manifold:Isomap")) != 0
     assert re.search("Isomap has no default grid.*--grid", capsys.readouterr().err, re.S)

@@ -23,6 +23,7 @@ from embedtrust.datasets import GRB_PRIORS, make_grb_like
 from embedtrust.model_selection import leave_one_out, prior_sensitivity, suggest_labels, tune
 from embedtrust.report import describe_methods, write_report
 from embedtrust.report._wording import percent
+from embedtrust.saved import load_model, save_model
 
 
 @pytest.fixture(scope="module")
@@ -231,6 +232,9 @@ def test_another_classifiers_results_are_refused(read, bursts, audit, model, par
         read(audit, model, held_out=leave_one_out(other))
     with pytest.raises(ValueError, match=f"sensitivity comes from a classifier with other {part}"):
         read(audit, model, sensitivity=prior_sensitivity(other, {"LM": (0.1, 0.2)}))
+    if part != "labels":  # with every row labelled, there are none
+        with pytest.raises(ValueError, match=f"suggestions comes from .* other {part}"):
+            read(audit, model, suggestions=suggest_labels(other)[:5])
 
 
 def test_suggestions_from_before_their_labels_came_are_refused(read, bursts, audit, model):
@@ -306,6 +310,13 @@ def test_a_trade_off_with_the_users_map_is_told_at_the_top(read, bursts):
     assert "prefer it for local structure, and yours for the overall layout" in sections["verdict"]
     assert "keep your" not in sections["verdict"].lower()
     assert "existing map keeps far fewer neighbours 0.990 assumed 0.005" in sections["tuning"]
+
+
+def test_a_saved_models_record_holds_no_array(tmp_path, bursts):
+    audit = EmbeddingReliability(Started(init=np.full((200, 2), 0.73191)), n_permutations=0)
+    save_model(tmp_path / "m.embedtrust", audit.fit(bursts.data))
+    record = load_model(tmp_path / "m.embedtrust").record
+    assert record["settings"]["map"]["reducer"] == "Started(init=an array of shape (200, 2))"
 
 
 def test_new_rows_go_through_each_pipelines_own_steps(read, bursts):

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
 
 from embedtrust._fields import Fields, Tree
 from embedtrust._neighbors import METRICS
@@ -34,6 +35,11 @@ class Classes:
     held_out: Any = None
     sensitivity: Any = None
     suggestions: Any = None
+
+    @property
+    def classifier(self) -> Any:
+        """The propagation, after its PCA if it has one."""
+        return make_pipeline(self.pca, self.propagation) if self.pca else self.propagation
 
 
 @dataclass

@@ -70,7 +70,7 @@ def write_outputs(
         write_report(
             folder / "report.html",
             analysis.reliability,
-            analysis.propagation,
+            analysis.classifier,
             results=tables["results.csv"],
             X_new=_new_features(study, analysis),
             groups=study.groups,

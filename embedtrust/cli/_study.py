@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from embedtrust._io.tables import FeatureRecipe, some
+from embedtrust._io.tables import FeatureRecipe
 from embedtrust._preparation import ReferenceCells, ValidValues
 from embedtrust.saved import FeatureNames, Inputs, NewRows
 
@@ -70,18 +70,6 @@ class Study:
     id_column: str | None = None
     columns: list[str] = field(default_factory=list)  #: all those beside the features
     cells: ReferenceCells | None = None
-
-    def preparation(self) -> str:
-        """Say what was done to the table before the estimators saw it, which they cannot know."""
-        rows, logs = self.rows, self.recipe.logs if self.recipe else ()
-        n_dropped, n_filled = (~rows.kept).sum(), (rows.problems[rows.kept] != "").sum()
-        steps = {
-            f"log10 of {some(logs, 20)}": logs,
-            f"{n_dropped:,} of {len(rows.kept):,} rows dropped for bad values": n_dropped,
-            f"gaps in {n_filled:,} of the rows filled from similar rows": n_filled,
-            "columns standardised": self.recipe and self.recipe.scale == "standard",
-        }
-        return ", then ".join(step for step, done in steps.items() if done)
 
     def inputs(self, options: Namespace) -> Inputs:
         """Return what new rows must hold."""

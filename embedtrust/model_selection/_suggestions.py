@@ -16,6 +16,7 @@ from embedtrust._labels import as_labels, check_confidence, is_labelled
 from embedtrust._settings import MAX_SUGGESTIONS, check_settings
 from embedtrust._validation import check_features, check_same_order, row_names
 from embedtrust.exceptions import EmbedTrustWarning
+from embedtrust.model_selection._fit_record import fit_record
 from embedtrust.propagation import PriorWeightedLabelPropagation, first_labels
 
 _N_PROBES = 50
@@ -83,7 +84,7 @@ def suggest_labels(
     if as_fitted:
         if X is not None:
             _check_are_fitted_rows(steps, X)
-        found = model.next_labels(n, allowed)
+        found = _choose(model, n, allowed)
     else:
         features = clone(steps[:-1]).fit_transform(X) if len(steps) > 1 else X
         found = _fit_and_choose(clone(model), features, y, label_confidence, allowed, n)
@@ -109,7 +110,13 @@ def _fit_and_choose(
     elif model.priors is not None and np.size(model.priors) > len(classes):
         model.set_params(priors=None)
     with warnings.catch_warnings(action="ignore", category=EmbedTrustWarning):
-        return model.fit(X, labels, confidence).next_labels(n, allowed)
+        return _choose(model.fit(X, labels, confidence), n, allowed)
+
+
+def _choose(model: PriorWeightedLabelPropagation, n: int, allowed: NDArray) -> pd.DataFrame:
+    found = model.next_labels(n, allowed)
+    found.attrs["fit_record"] = fit_record(model)  # so that another's report can refuse them
+    return found
 
 
 def _as_mask(candidates: Any, names: pd.Index | None, n_rows: int) -> NDArray[np.bool_]:

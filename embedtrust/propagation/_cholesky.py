@@ -20,8 +20,9 @@ def approximate_cholesky(
 
     The matrix is ``Laplacian(weights) + diag(leak)``, and ``U`` is strictly upper triangular.
     """
-    *factor, pivots = _factorize(weights.indptr, weights.indices, weights.data, leak.copy())
-    return sparse.csr_array(tuple(factor), shape=weights.shape), pivots
+    *edges, starts, pivots = _factorize(weights.indptr, weights.indices, weights.data, leak.copy())
+    starts = starts.astype(sparse.get_index_dtype(maxval=starts[-1]))  # the columns take its type
+    return sparse.csr_array((*edges, starts), shape=weights.shape), pivots
 
 
 @njit(cache=True, nogil=True)

@@ -45,7 +45,8 @@ def solve_laplacian(
 
 def _rows(matrix: sparse.csr_array) -> Rows:
     # Unsigned indices spare the compiled loops a check for negative ones.
-    return matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data
+    indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    return matrix.indptr.astype(np.uint64), indices, matrix.data
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -60,3 +60,4 @@ def _check_belong(
             "suggestions names a row that the propagation already has a label for. Call "
             "suggest_labels on this one."
         )
+    check_same_fit(suggestions.attrs.get("fit_record"), model, "suggestions", "suggest_labels")

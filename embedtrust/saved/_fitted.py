@@ -25,6 +25,7 @@ from embedtrust._preparation import (
     flattened,
     followed_by,
 )
+from embedtrust._setting_text import setting_text
 from embedtrust._validation import check_same_order
 from embedtrust.saved._columns import FeatureNames
 from embedtrust.saved._inputs import Inputs
@@ -247,6 +248,6 @@ def _donors(resolved: list[tuple[Steps, Any]], n_columns: int) -> Donors:
 def _settings(estimator: Any) -> dict[str, Any]:
     """The parameters, for people to read. Nothing is rebuilt from them."""
     return {
-        name: value if isinstance(value, str | int | float | None) else repr(value)
+        name: value if isinstance(value, str | int | float | None) else setting_text(value)
         for name, value in estimator.get_params(deep=False).items()
     }
