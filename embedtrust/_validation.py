@@ -80,7 +80,7 @@ def check_embedding(embedding: Any, n_rows: int, *, finite: bool = False) -> np.
 def check_not_coordinates(y: Any) -> None:
     """Raise if ``y`` is a table of fractions, or of mostly distinct rows, as coordinates are."""
     try:
-        values = np.nan_to_num(np.asarray(y).real.astype(float))
+        values = np.nan_to_num(np.array(y, ndmin=1).real.astype(float))
     except (TypeError, ValueError):
         return
     is_table = values.ndim == 2 and values.shape[1] > 1 and not np.isin(values, (0, 1)).all()

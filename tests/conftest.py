@@ -7,6 +7,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 from sklearn.datasets import make_blobs
 
+# scikit-learn 1.6 cannot import its checks without this. SciPy, imported above, has read it unset.
+with pytest.MonkeyPatch.context() as patch:
+    patch.setenv("SCIPY_ARRAY_API", "1")
+    import sklearn.utils.estimator_checks  # noqa: F401
+
 settings.register_profile(
     "seeded",
     derandomize=True,

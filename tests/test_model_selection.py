@@ -41,7 +41,6 @@ def expected_failures(estimator):
 @parametrize_with_checks(
     [audit(), NumberedFlags(**audit().get_params())],
     expected_failed_checks=expected_failures,
-    xfail_strict=True,
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

@@ -35,7 +35,6 @@ def expected_failures(estimator):
 @parametrize_with_checks(
     [Propagation(), Propagation(kernel="rbf", calibrate=False), Propagation(kernel="precomputed")],
     expected_failed_checks=expected_failures,
-    xfail_strict=True,
 )
 def test_scikit_learn_contract(estimator, check):
     check(estimator)

@@ -186,6 +186,17 @@ def test_a_fitted_pacmap_gives_the_null_of_an_unfitted_one(blobs):
     np.testing.assert_array_equal(audit(used).fit(blobs).null_scores_, expected)
 
 
+def test_pacmap_leaves_faiss_its_threads(run_python):
+    printed = run_python("""
+        import faiss, numpy as np
+        from embedtrust.reducers import make_reducer
+        faiss.omp_set_num_threads(3)
+        make_reducer("pacmap").fit(np.random.default_rng(0).normal(size=(60, 4)))
+        print(faiss.omp_get_max_threads())
+    """)
+    assert printed.split() == ["3"]
+
+
 def test_settings_that_carry_the_data_are_refused(blobs):
     import umap
 

@@ -1,5 +1,6 @@
 """Read fitted scikit-learn transformers into `Steps`, by their public attributes."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -77,7 +78,7 @@ def _robust(steps: Steps, step: Any) -> Steps:
 
 
 def _bounded(steps: Steps, step: Any) -> Steps:
-    if step.clip:
+    if getattr(step, "clip", False):
         raise _refusal(step, "(clip=True)")
     if hasattr(step, "min_"):
         return steps.then_scale(-step.min_ / step.scale_, 1 / step.scale_)
@@ -100,7 +101,11 @@ def _by_column(steps: Steps, step: Any) -> Steps:
     positions = pd.Series(range(steps.n_features), getattr(step, "feature_names_in_", None))
     parts = []
     for name, part, columns in step.transformers_:
-        named = [columns.start, columns.stop] if isinstance(columns, slice) else np.ravel(columns)
+        with warnings.catch_warnings():
+            # scikit-learn 1.6 warns, once, that these may be names or positions. Both are read.
+            warnings.filterwarnings("ignore", r"\s*The format of the columns of the 'remainder'")
+            is_slice = isinstance(columns, slice)
+            named = [columns.start, columns.stop] if is_slice else np.ravel(columns)
         by_name = any(isinstance(column, str) for column in named)
         picked = np.ravel((positions.loc if by_name else positions.iloc)[columns])
         if len(picked) and not (isinstance(part, str) and part == "drop"):

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_scalar
+from threadpoolctl import ThreadpoolController
 
 from embedtrust._neighbors import Matrix
 from embedtrust.reducers._base import Reducer
@@ -102,18 +103,6 @@ class PaCMAP(Reducer):
         del settings["metric"]
         settings["distance"] = metric
         # A seeded fit puts faiss on one thread itself, and never sets it back.
-        with _one_openmp_thread(), global_seed_kept():
+        openmp = ThreadpoolController().select(user_api="openmp")
+        with openmp.limit(limits=1), global_seed_kept():
             return rebuilt(pacmap.PaCMAP, settings, seed).fit_transform(X, save_pairs=False)
-
-
-@contextmanager
-def _one_openmp_thread() -> Iterator[None]:
-    """Keep faiss to the calling thread, and restore its setting afterwards."""
-    import faiss
-
-    n_threads = faiss.omp_get_max_threads()
-    faiss.omp_set_num_threads(1)
-    try:
-        yield
-    finally:
-        faiss.omp_set_num_threads(n_threads)

@@ -81,8 +81,8 @@ class TSNE(Reducer):
         start: Any = self.initialization
         if start == "pca":
             # scikit-learn's own start, which it cannot compute for a sparse matrix.
-            start = principal_components(X, self.n_components, seed)
-            start *= 1e-4 / start[:, 0].std()
+            start = principal_components(X, self.n_components, seed).astype(np.float32)
+            start = start / start[:, 0].std() * 1e-4
         return manifold.TSNE(
             self.n_components,
             perplexity=self.settings_for(X.shape[0])["perplexity"],

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 import cloudpickle
+from joblib.externals.loky.backend import reduction
 
 
 def import_factory(name: str) -> Any:
@@ -75,4 +76,6 @@ def _searching_last(folder: Path) -> Iterator[None]:
             home = folder / name.partition(".")[0]
             # Not every file under the folder: a virtual environment may be there too.
             if file.is_relative_to(home) or file == home.with_suffix(".py"):
-                cloudpickle.register_pickle_by_value(sys.modules[name])
+                # Dask's pickler and joblib's, which may be a copy of its own.
+                for pickler in (cloudpickle, reduction.cloudpickle):
+                    pickler.register_pickle_by_value(sys.modules[name])

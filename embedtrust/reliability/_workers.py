@@ -11,6 +11,7 @@ from multiprocessing import Pipe, resource_tracker
 from typing import Any, Self
 
 from joblib import Parallel, delayed, effective_n_jobs
+from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from joblib.parallel import LokyBackend, get_active_backend
 
 from embedtrust._process import start_worker
@@ -117,7 +118,8 @@ def _ctrl_c_held_back() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    resource_tracker.ensure_running()  # started with the first worker, it would lift the block
+    for tracker in (resource_tracker, loky_tracker):
+        tracker.ensure_running()  # started with the first worker, it would lift the block
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [])
     try:
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
