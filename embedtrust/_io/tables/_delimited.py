@@ -204,7 +204,8 @@ def _read_records(
             index_col=False,
             skipinitialspace=True,
             converters=dict.fromkeys(text, str),
-            na_values=MISSING,
+            # In text, NA may be a name and None a class.
+            na_values=dict.fromkeys(set(range(width)) - set(text), MISSING),
             keep_default_na=False,
             float_precision="round_trip" if sum(map(len, records)) < _EXACT_SIZE else None,
         )
