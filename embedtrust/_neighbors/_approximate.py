@@ -144,5 +144,6 @@ class ApproximateSearch:
                 _scan_cells(queries, (~probed & unfilled[:, None]).T, *cells)
             distances[asked], indices[asked] = queries.distances, queries.indices
 
-        for_each_block(search_block, len(Q), _BLOCK, n_jobs)
+        # With more cells, it takes more queries for many to share the reading of each.
+        for_each_block(search_block, len(Q), max(_BLOCK, len(self._cells)), n_jobs)
         return distances, indices
