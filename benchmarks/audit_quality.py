@@ -10,12 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_digits, make_blobs
+from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV, KFold
 
 from embedtrust import EmbeddingReliability, reliability_scores
-from embedtrust._neighbors._index import NeighborIndex
 from embedtrust.datasets import make_grb_like
 from embedtrust.model_selection import tune
 
@@ -86,22 +85,6 @@ def sampling(folder):
         yield f"{size:,}", f"{np.sqrt(np.mean(errors**2)):.3f}", f"{np.abs(errors).max():.3f}"
 
 
-def recall(folder):
-    yield "Simulated rows x 30", "Recall of 10 neighbours"
-    for n_rows in (200_000, 1_000_000):
-        for name, X in [
-            ("bursts, 5 underlying traits", make_grb_like(n_rows).data.to_numpy()),
-            ("10 round clusters", make_blobs(n_rows, 30, centers=10, random_state=0)[0]),
-        ]:
-            rows = np.arange(1000)
-            found, true = (
-                NeighborIndex(X, exact_limit=limit).query(X[rows], 10, rows)[1]
-                for limit in (0, n_rows)
-            )
-            share = (found[:, :, None] == true[:, None, :]).any(axis=1).mean()
-            yield f"{n_rows:,} {name}", f"{share:.1%}"
-
-
 def tuning(folder):
     yield "Input", "Setting", "GridSearchCV, 3 folds", "`tune` mean score", "Mean local score"
     for name in ("pbmc3k", "digits"):
@@ -131,9 +114,7 @@ def print_table(rows):
 
 
 if __name__ == "__main__":
-    sections = {
-        f.__name__: f for f in (noise, shuffles, stopping, new_rows, sampling, recall, tuning)
-    }
+    sections = {f.__name__: f for f in (noise, shuffles, stopping, new_rows, sampling, tuning)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("sections", nargs="*", default=sections, help=", ".join(sections))

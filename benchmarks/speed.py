@@ -306,18 +306,15 @@ def command_line():
     yield "Command line, from start to exit", "Time", "Peak memory a process"
     with tempfile.TemporaryDirectory() as folder:
 
-        def run(*arguments, **environment):
+        def run(*arguments):
             command = "-m", "embedtrust", *arguments, "--out", Path(folder) / "out"
-            seconds, peak, _ = in_new_process(*command, **environment)
+            seconds, peak, _ = in_new_process(*command)
             return f"{seconds:.3g} s", peak
 
-        yield "`demo`, first run on a machine", *run("demo", NUMBA_CACHE_DIR=f"{folder}/cold")
-        yield "`demo`", *run("demo")
         for n_rows, commands in [
             (
                 2512,
                 [
-                    "run",
                     "audit",
                     "classify",
                     "tune",
