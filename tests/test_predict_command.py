@@ -124,8 +124,9 @@ def test_a_blank_row_has_no_class_and_filled_rows_are_as_unsure_as_new_ones(fitt
 
 def test_the_report_says_how_the_table_was_prepared(fitted):
     assert (
-        "log10 of t90, fluence, flux_1024, flux_64, then 1 of 150 rows dropped for bad values, "
-        "then gaps in 10 of the rows filled from similar rows, then columns standardised"
+        "We took the base-10 logarithm of t90, fluence, flux_1024 and flux_64. We dropped 1 of the "
+        "150 rows for missing or invalid values. In 10 of the 150 rows, we filled in missing or "
+        "invalid values from similar rows. We standardised each feature."
     ) in (fitted / "out/report.html").read_text("utf-8")
 
 

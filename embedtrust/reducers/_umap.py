@@ -5,9 +5,11 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import brentq
 from scipy.special import ndtri
 from sklearn.utils import check_scalar
+from sklearn.utils.extmath import row_norms
 
 from embedtrust._neighbors import Matrix
 from embedtrust.reducers._base import Reducer, neighbor_graph
@@ -17,14 +19,14 @@ _STARTS_FROM_PCA = ("auto", "recursive", "pca")
 # The widest start that UMAP draws together, in edges: half as much again as an even sheet of rows,
 # which spans the root of their number. A sheet of under 1,000 rows has room to spare.
 _WIDEST_START, _FEWEST_ROWS = 1.5, 1000
+_INNER_SHARE = 0.95
 
 
 class UMAP(Reducer):
     """UMAP (McInnes, Healy & Melville 2018), with the parameters of ``umap.UMAP``.
 
     It starts from embedtrust's neighbour search, so it builds no index of its own. Where long
-    tails or far clusters would leave rows stranded, the first layout follows the rows' ranks along
-    the principal components, in place of their values.
+    tails or far clusters would leave rows stranded, the first layout is made more even.
     ``compatibility_layout=True`` selects the slower algorithm of umap-learn 0.5.
     ``a`` and ``b`` replace the curve of ``min_dist`` and ``spread``; setting either of those
     afterwards, as a grid does, unsets them.
@@ -121,22 +123,32 @@ class UMAP(Reducer):
 
 
 def _compact_start(X: Matrix, neighbors: np.ndarray, n_components: int, seed: int) -> Matrix:
-    """``X``, or normal scores of its principal components if those lie too unevenly to start from.
+    """``X``, or something more even to start from if its principal components would strand rows.
 
     umap-learn 0.6 enlarges the components until a typical edge is about one unit long, and a row
-    then moves only so far. Long tails or far clusters would stay thousands of units away.
+    then moves only so far. Long tails or far clusters would stay thousands of units away. It may
+    do to draw the outermost rows in; otherwise the components' ranks serve, as normal scores.
     """
     axes = principal_components(X, n_components, seed)
-    spreads = np.diff(np.quantile(axes, [0.05, 0.95], axis=0), axis=0)
-    start = axes / np.where(spreads > 0, spreads, 1)  # as UMAP scales them
-    edges = np.linalg.norm(start - start[neighbors[:, neighbors.shape[1] // 2]], axis=1)
-    widest = _WIDEST_START * np.sqrt(max(len(start), _FEWEST_ROWS))
-    if np.ptp(start, axis=0).max() <= widest * np.median(edges):
+    if _is_compact(axes, neighbors):
         return X
+    radii = row_norms(X)
+    if radii.min() < (limit := np.quantile(radii, _INNER_SHARE)):
+        drawn_in = sparse.diags_array(limit / np.maximum(radii, limit)) @ X
+        if _is_compact(inner := principal_components(drawn_in, n_components, seed), neighbors):
+            return inner
     tie_breaks = np.random.default_rng(seed).random(axes.shape)
     ranks = np.lexsort((tie_breaks, axes), axis=0).argsort(axis=0)
     scores = ndtri((ranks + 0.5) / len(ranks))
     return scores / np.arange(1, n_components + 1)  # so that UMAP's own PCA keeps their order
+
+
+def _is_compact(axes: np.ndarray, neighbors: np.ndarray) -> bool:
+    spreads = np.diff(np.quantile(axes, [0.05, 0.95], axis=0), axis=0)
+    start = axes / np.where(spreads > 0, spreads, 1)  # as UMAP scales them
+    edges = np.linalg.norm(start - start[neighbors[:, neighbors.shape[1] // 2]], axis=1)
+    widest = _WIDEST_START * np.sqrt(max(len(start), _FEWEST_ROWS))
+    return np.ptp(start, axis=0).max() <= widest * np.median(edges)
 
 
 def curve_settings(a: float, b: float) -> dict[str, float]:
