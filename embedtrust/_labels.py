@@ -129,11 +129,11 @@ def resolve_priors(
     """Return the priors, if there are any, in the order of `classes` and summing to 1."""
     names = classes.tolist()
     if priors is None:
-        _check_no_placeholder(names, names)
+        check_no_placeholder(names, names)
         return None
     if isinstance(priors, Mapping | pd.Series):
         by_class = {_decoded(name): share for name, share in priors.items()}
-        _check_no_placeholder([name for name in names if name not in by_class], names)
+        check_no_placeholder([name for name in names if name not in by_class], names)
         if unknown := [name for name in by_class if name not in names]:
             raise ValueError(
                 f"There is a prior for {_some(unknown)} but no labelled example; "
@@ -146,7 +146,7 @@ def resolve_priors(
         shares = [by_class[name] for name in names]
     else:
         if np.shape(priors) != (len(names),):
-            _check_no_placeholder(names, names)
+            check_no_placeholder(names, names)
             raise ValueError(f"Expected one prior for each of {names}, got {priors!r}.")
         shares = np.asarray(priors).tolist()
     for name, share in zip(names, shares, strict=True):
@@ -156,7 +156,8 @@ def resolve_priors(
     return scaled / scaled.sum()
 
 
-def _check_no_placeholder(unnamed: list[Any], classes: list[Any]) -> None:
+def check_no_placeholder(unnamed: list[Any], classes: list[Any]) -> None:
+    """Raise if one of the `unnamed` classes, which have no prior, reads as no label."""
     if found := [name for name in unnamed if means_unknown(name, classes)]:
         raise ValueError(
             f"The label {_some(found)} looks like a placeholder, but would become a class. Mark "

@@ -103,6 +103,13 @@ def test_a_pipeline_a_fitted_model_and_a_shorter_batch_all_agree():
     assert len(suggest_labels(make_pipeline(pca, Propagation()).fit(TABLE, y), TABLE)) == 10
 
 
+def test_a_reordered_table_is_refused_even_if_most_probabilities_are_zero_in_both():
+    points, truth = make_blobs(600, centers=30 * np.eye(10), random_state=0)
+    model = Propagation().fit(points, truth)
+    with pytest.raises(ValueError, match="not the table that the estimator was fitted on"):
+        suggest_labels(model, points[::-1])
+
+
 def test_row_order_and_units_change_nothing():
     y, order = labels_of(0, 1, 2, 3), np.random.default_rng(0).permutation(len(X))
     expected = suggest_labels(Propagation(), TABLE, y)
@@ -132,6 +139,7 @@ def test_candidates_as_a_mask_as_names_and_as_positions():
         ({"candidates": np.arange(894) % 2}, "only 0 and 1"),
         ({"candidates": pd.Series(True, TABLE.index[::-1])}, "different orders"),
         ({"y": [0, 1]}, "y has 2 entries"),
+        ({"y": ["Unknown"] * 894}, "looks like a placeholder"),
         ({"X": None}, "needs X"),
     ],
 )

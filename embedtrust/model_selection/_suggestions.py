@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import _safe_indexing, check_scalar
 
-from embedtrust._labels import as_labels, check_confidence, is_labelled
+from embedtrust._labels import as_labels, check_confidence, check_no_placeholder, is_labelled
 from embedtrust._settings import MAX_SUGGESTIONS, check_settings
 from embedtrust._validation import check_features, check_same_order, row_names
 from embedtrust.exceptions import EmbedTrustWarning
@@ -83,6 +83,7 @@ def suggest_labels(
 
     if as_fitted:
         if X is not None:
+            check_same_order(model.row_names_, X, "the X given here")
             _check_are_fitted_rows(steps, X)
         found = _choose(model, n, allowed)
     else:
@@ -101,6 +102,7 @@ def _fit_and_choose(
     classes = pd.unique(labels[known > 0]).tolist()
     if len(classes) < 2:
         check_settings(**model.get_params())
+        check_no_placeholder(classes, classes)
         return first_labels(model.get_params(), check_features(model, X), known, allowed, n)
 
     # Finding a class's first label is what this is for, so its prior may come before it.
@@ -143,9 +145,10 @@ def _check_are_fitted_rows(steps: Pipeline, X: Any) -> None:
     """Raise if `X` is another table, whose rows would be named after the fitted ones' positions."""
     fitted = steps[-1].label_distributions_
     probes = np.linspace(0, len(fitted) - 1, _N_PROBES).astype(int)
-    # Duplicates with labels of their own, and a randomised PCA, move a few rows a little.
+    # Duplicates with labels of their own, and a randomised PCA, move some rows a little.
     if np.shape(X)[0] != len(fitted) or (
-        np.median(np.abs(steps.predict_proba(_safe_indexing(X, probes)) - fitted[probes])) > 1e-3
+        np.abs(steps.predict_proba(_safe_indexing(X, probes)) - fitted[probes]).max(axis=1).mean()
+        > 0.05
     ):
         raise ValueError(
             "X is not the table that the estimator was fitted on. To choose among other rows, "

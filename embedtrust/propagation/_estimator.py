@@ -305,16 +305,8 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         table = class_table(self._evidence, self._inference, threshold).assign(**shares._asdict())
         table.index = self.classes_
         if not self.reached_.all():
-            table.loc["(unreached)"] = [
-                0,
-                0,
-                np.mean(~self.reached_),
-                0,
-                np.nan,
-                np.nan,
-                np.nan,
-                False,
-            ]
+            counted = [0, 0, np.mean(~self.reached_), 0]
+            table.loc["(unreached)"] = [*counted, np.nan, np.nan, np.nan, False]
         if self.priors is None:
             table["prior_from"] = "label counts"
         return table.astype({"labelled": int, "echoes_prior": bool}).rename_axis("class")
