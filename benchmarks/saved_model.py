@@ -137,10 +137,10 @@ def speed():
     }.items():
         times = []
         for _ in range(200):
-            start = time.process_time()
+            start = time.perf_counter()
             model.predict(*arguments)
-            times.append(time.process_time() - start)
-        print(f"One row, {name}: {1000 * np.median(times):.1f} ms of CPU")
+            times.append(time.perf_counter() - start)
+        print(f"One row, {name}: {1000 * np.median(times):.1f} ms")
 
 
 if __name__ == "__main__":

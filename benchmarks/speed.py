@@ -206,6 +206,7 @@ def existing_map():
 
     yield "An existing UMAP, 100,000 x 50", "Time", "Against its making", "Answers"
     X = bursts(100_000, 50)
+    warnings.filterwarnings("ignore", "compatibility_layout was not set")
     compiling, _ = timed(lambda: umap.UMAP().fit(X[::10]))
     audit(check_islands=True).fit(X[::4])  # starts the workers
     baseline, Y = timed(lambda: umap.UMAP().fit_transform(X))
