@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from embedtrust._validation import check_ids, check_same_order, is_reordering, row_ids, row_names
@@ -38,6 +38,14 @@ class Step(Generic[_Kind]):
 def active_steps(pipeline: Pipeline) -> list[Any]:
     """The steps that do something."""
     return [step for _, step in pipeline.steps if step not in (None, "passthrough")]
+
+
+def ending_in(estimator: Any, kind: type[_Kind]) -> tuple[Pipeline, _Kind]:
+    """The estimator as a Pipeline, and its last step, which must be a ``kind``, fitted or not."""
+    steps = estimator if isinstance(estimator, Pipeline) else make_pipeline(estimator)
+    if not isinstance(steps[-1], kind):
+        raise TypeError(f"Expected a {kind.__name__}, got {type(steps[-1]).__name__}.")
+    return steps, steps[-1]
 
 
 def find_step(estimator: Any, kind: type[_Kind], name: str) -> Step[_Kind]:

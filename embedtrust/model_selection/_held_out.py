@@ -9,8 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import binomtest
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 
+from embedtrust._pipelines import ending_in
 from embedtrust._validation import check_same_order, row_names
 from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.model_selection._fit_record import FitRecord, fit_record
@@ -116,10 +117,7 @@ def leave_one_out(
     -------
     HeldOutResult
     """
-    steps = estimator if isinstance(estimator, Pipeline) else make_pipeline(estimator)
-    model = steps[-1]
-    if not isinstance(model, PriorWeightedLabelPropagation):
-        raise TypeError(f"Expected a PriorWeightedLabelPropagation, got {type(model).__name__}.")
+    steps, model = ending_in(estimator, PriorWeightedLabelPropagation)
     if X is not None:
         check_same_order(row_names(X), y, "y")
         features = clone(steps[:-1]).fit_transform(X) if len(steps) > 1 else X

@@ -260,8 +260,9 @@ def _seed(random_state: Any) -> str:
 def _classes(
     model: PriorWeightedLabelPropagation, steps: list[Any], credits: Credits
 ) -> Iterator[str]:
-    n_rows, n_classes = model.label_distributions_.shape
-    counts = model.summary()["labelled"].to_numpy()[:n_classes]
+    n_rows = len(model.reached_)
+    given = model.given_labels_[model.label_confidence_ > 0]
+    counts = np.array([np.sum(given == name) for name in model.classes_])
     if model.kernel == "precomputed":
         names = [named(step, credits, n_rows, reseeded=False) for step in steps]
         graph = f"precomputed affinities between {n_rows:,} rows"

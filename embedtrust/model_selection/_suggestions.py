@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, check_scalar
 
 from embedtrust._labels import as_labels, check_confidence, check_no_placeholder, is_labelled
+from embedtrust._pipelines import ending_in
 from embedtrust._settings import MAX_SUGGESTIONS, check_settings
 from embedtrust._validation import check_features, check_same_order, row_names
 from embedtrust.exceptions import EmbedTrustWarning
@@ -65,10 +66,7 @@ def suggest_labels(
     (5, 2)
     """
     check_scalar(n, "n", Integral, min_val=1, max_val=MAX_SUGGESTIONS)
-    steps = estimator if isinstance(estimator, Pipeline) else make_pipeline(estimator)
-    model = steps[-1]
-    if not isinstance(model, PriorWeightedLabelPropagation):
-        raise TypeError(f"Expected a PriorWeightedLabelPropagation, got {type(model).__name__}.")
+    steps, model = ending_in(estimator, PriorWeightedLabelPropagation)
     as_fitted = y is None and hasattr(model, "reached_")
     if y is None and label_confidence is not None:
         raise ValueError("label_confidence needs the labels y.")

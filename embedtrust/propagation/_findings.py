@@ -47,7 +47,7 @@ class Findings:
     @cached_property
     def _novelty_and_groups(self) -> tuple[Novelty, NDArray[np.intp]]:
         labels = self._given.labels
-        doubtful = np.flatnonzero(labels.confidence <= 0.5)
+        doubtful = np.flatnonzero(~labels.believed)
         if len(doubtful) in (0, len(labels.rows)):
             return find_novelty(self.evidence, self._n_jobs)
         # A label that is probably wrong covers nothing.

@@ -55,7 +55,7 @@ class Landmarks:
         spacings[:] = to_classes[np.arange(len(rows)), codes]
         # A label is in no class's way if it is probably wrong, or the two classes are intermixed.
         to_classes[_intermixed(to_classes, codes)[codes]] = np.inf
-        to_classes[labels.confidence[kept] <= 0.5] = np.inf
+        to_classes[~labels.believed[kept]] = np.inf
         return landmarks
 
     def fields(self) -> Tree:

@@ -58,6 +58,14 @@ class SimilarityGraph:
         return places[self.nodes]
 
     @cached_property
+    def edges(self) -> sparse.csr_array:
+        """Sparse weights as they are; of dense ones, the edges that either end needs most."""
+        if sparse.issparse(self.weights):
+            return self.weights
+        strongest = _thinned(self.weights)
+        return strongest.maximum(strongest.T)
+
+    @cached_property
     def lengths(self) -> sparse.csr_array:
         """The edges' lengths, for distances along the graph."""
         return edge_lengths(self.weights)
@@ -71,14 +79,6 @@ class NewAffinities:
     typicality: NDArray[np.float64]
     duplicate_of: NDArray[np.intp]  #: the first fitted row that each one equals, or -1
     points: NDArray[np.float64] | None = None
-
-
-def strongest_edges(weights: Graph) -> sparse.csr_array:
-    """Return a sparse graph as it is, and of a dense one the edges that either end needs most."""
-    if sparse.issparse(weights):
-        return weights
-    strongest = _thinned(weights)
-    return strongest.maximum(strongest.T)
 
 
 def _thinned(weights: Graph, n_edges: int = PATH_EDGES) -> sparse.csr_array:

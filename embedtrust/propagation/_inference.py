@@ -27,7 +27,7 @@ class Inference(ABC):
         self._evidence, self.priors = evidence, priors
         labels, reached = evidence.labels, evidence.reached
         fixed = np.full(len(reached), -1)
-        fixed[labels.rows] = np.where(labels.confidence > 0.5, labels.codes, -1)
+        fixed[labels.rows] = np.where(labels.believed, labels.codes, -1)
         self.probabilities = np.tile(priors, (len(reached), 1))
         self.probabilities[reached] = self._fit(fixed[reached], pull)
         self.probabilities[labels.rows] *= 1 - labels.confidence[:, None]

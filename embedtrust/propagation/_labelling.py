@@ -35,6 +35,11 @@ class Labels:
         return np.bincount(self.codes)
 
     @property
+    def believed(self) -> NDArray[np.bool_]:
+        """Which labels are more likely right than wrong."""
+        return self.confidence > 0.5
+
+    @property
     def turns(self) -> NDArray[np.intp]:
         """Each label's place among those of its class."""
         return np.arange(len(self.codes)) - np.searchsorted(self.codes, self.codes)

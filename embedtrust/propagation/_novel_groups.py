@@ -13,7 +13,6 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from embedtrust.propagation._evidence import Evidence
-from embedtrust.propagation._graph import strongest_edges
 from embedtrust.propagation._yardstick import Yardstick
 
 MIN_ROWS = 5
@@ -37,7 +36,7 @@ def novel_groups(
     graph, steps = evidence.graph, np.full(len(far), np.inf)
     assert evidence.rows is not None
     steps[evidence.reached] = evidence.rows.steps
-    edges = strongest_edges(graph.weights)
+    edges = graph.edges
     order = np.lexsort((graph.ranks, -np.log1p(steps).astype(np.float32)))
     order = order[~labelled[order]]
     tops = _sweep(

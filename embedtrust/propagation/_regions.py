@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from embedtrust.propagation._graph import SimilarityGraph, strongest_edges
+from embedtrust.propagation._graph import SimilarityGraph
 
 
 class Regions(NamedTuple):
@@ -24,7 +24,7 @@ def coarsen(graph: SimilarityGraph, n_regions: int) -> Regions:
     """
     order = np.argsort(graph.ranks, kind="stable")  # so that no tie goes by the table's order
     of_rows = np.argsort(order)
-    weights = strongest_edges(graph.weights)[order][:, order]
+    weights = graph.edges[order][:, order]
     sizes: NDArray = np.ones(len(order))
     volumes = weights.sum(axis=1)
     while len(sizes) > n_regions:

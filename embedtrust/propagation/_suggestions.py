@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from embedtrust.propagation._field import choose_rows
 from embedtrust.propagation._findings import Findings
-from embedtrust.propagation._graph import make_kernel, strongest_edges
+from embedtrust.propagation._graph import make_kernel
 from embedtrust.propagation._solve import normalize_rows
 
 # A row is between two classes if the other has this much of the winner's probability, and wins some
@@ -40,9 +40,9 @@ def next_labels(
     graph, winners = evidence.graph, probabilities.argmax(axis=1)
     known = np.bincount(evidence.labels.rows, evidence.labels.confidence, len(groups))
     doubt = 1 - probabilities.max(axis=1) * evidence.reached
-    around, edges = np.eye(len(classes))[winners], strongest_edges(graph.weights)
+    around = np.eye(len(classes))[winners]
     for _ in range(_WALK):
-        around = normalize_rows(edges @ around)
+        around = normalize_rows(graph.edges @ around)
     reasons: dict[int, str] = {}
 
     def reason(row: int, served: NDArray[np.bool_]) -> str:
