@@ -8,11 +8,13 @@ regression alone, the donors keep the data's shape, such as two clusters with a 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from embedtrust._fields import Fields, Tree
 from embedtrust._preparation._functions import Functions
+from embedtrust._threads import for_each_block
 
 MAX_DONORS = 32  # for one row; a table under 1,024 rows gives the square root of its size
 # A row needs more than these shares of the columns, and of their variance.
@@ -25,6 +27,7 @@ _MAX_RANK = 64
 _MAX_ROWS = 20_000
 _MAX_CELLS = 40_000_000
 _MAX_PATCHED_ROWS = 3000
+_BLOCK_CELLS = 2**23  # of the scores, as read for all the patterns of gaps in one thread's turn
 
 
 @dataclass(frozen=True)
@@ -140,12 +143,17 @@ class Donors:
         by_pattern: dict[bytes, list[int]] = {}
         for row in np.flatnonzero(gaps.any(axis=1)).tolist():
             by_pattern.setdefault(gaps[row].tobytes(), []).append(row)
-        for rows in by_pattern.values():
-            missing = gaps[rows[0]]
-            complete = self._completer(missing)
-            for row in rows:
-                scaled = complete(self._scaled(values[row]), self._scaled(drawn[row]))
-                filled[row][:, missing] = self._raw(scaled)[:, missing]
+        patterns = list(by_pattern.values())
+
+        def fill(block: slice) -> None:
+            for rows in patterns[block]:
+                missing = gaps[rows[0]]
+                complete = self._completer(missing)
+                for row in rows:
+                    scaled = complete(self._scaled(values[row]), self._scaled(drawn[row]))
+                    filled[row][:, missing] = self._raw(scaled)[:, missing]
+
+        for_each_block(fill, len(patterns), _BLOCK_CELLS // self.scores.size + 1, None)
         return filled
 
     def filled(self, values: np.ndarray) -> np.ndarray:
@@ -157,20 +165,31 @@ class Donors:
             rows[block] = np.where(np.isnan(rows[block]), means, rows[block])
         return rows
 
+    @cached_property
+    def _by_axis(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The scores with one axis a row, their mean squares, and the donors' squared lengths."""
+        lengths = np.einsum("ij,ij->i", self.scores @ (self.axes.T @ self.axes), self.scores)
+        return self.scores.T.copy(), np.diag(np.mean(self.scores**2, axis=0)), lengths
+
     def _completer(self, missing: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         """The work that rows with the same gaps share, in the space of the scores."""
-        known, unknown = self.axes[~missing], self.axes[missing]
-        overlap, spreads = known.T @ known, np.diag(np.mean(self.scores**2, axis=0))
+        by_axis, spreads, lengths = self._by_axis
+        known = self.axes[~missing]
+        # The triangle gives the same lengths as the missing columns do, in no more rows than axes.
+        unknown = np.asarray(np.linalg.qr(self.axes[missing], mode="r"))
+        overlap = known.T @ known
         regression = np.linalg.solve(spreads @ overlap + self.noise * np.eye(len(spreads)), spreads)
         predicted = overlap @ regression.T @ (unknown.T @ unknown) @ regression
-        norms = np.einsum("ij,ij->i", self.scores @ (overlap + predicted @ overlap), self.scores)
+        # Swapping the donors' own values for predicted ones costs only as much as is missing.
+        own, guessed = np.split(np.vstack([unknown, unknown @ regression @ overlap]) @ by_axis, 2)
+        norms = lengths + np.einsum("ij,ij->j", guessed - own, guessed + own)
         # Distances closer than this are equal, and go by the donors' order on any machine.
         grain = 1e-10 * float(np.median(norms)) + 1e-300
 
         def complete(row: np.ndarray, versions: np.ndarray) -> np.ndarray:
             along = row[~missing] @ known
             with np.errstate(over="ignore"):
-                distances = np.rint((norms - 2 * self.scores @ (along + predicted @ along)) / grain)
+                distances = np.rint((norms - 2 * (along + predicted @ along) @ by_axis) / grain)
             last = np.partition(distances, self.n_donors - 1)[self.n_donors - 1]
             near = np.flatnonzero(distances <= last)
             near = near[np.argsort(distances[near], kind="stable")[: self.n_donors]]
