@@ -37,26 +37,37 @@ def test_a_shuffles_sampled_scores_are_among_its_full_ones(X, neighborhood):
     assert len(np.intersect1d(*rows)) < 250
 
 
-@pytest.mark.parametrize("gap", [0, 30])
-def test_the_flags_are_nearly_those_of_the_full_computation(X, gap):
+@pytest.mark.usefixtures("X")
+@pytest.mark.parametrize(
+    ("spread", "gap", "fewest", "most"), [(4, 0, 6, 100), (4, 30, 2, 4), (1, 30, 1, 1)]
+)
+def test_the_flags_are_nearly_those_of_the_full_computation(spread, gap, fewest, most):
+    X = make_blobs(1500, 10, centers=6, cluster_std=spread, shuffle=False, random_state=0)[0]
     X[:500] += gap  # which lifts the scores clear of the thresholds
     quick = audit("pca").fit(X)
     full = audit("pca", max_reference=None, n_permutations=20).fit(X)
-    assert quick.n_permutations_ == 3 if gap else quick.n_permutations_ > 5
+    assert fewest <= quick.n_permutations_ <= most
     assert np.mean(quick.flags_ == full.flags_) >= 0.99
     gaps = np.abs(np.subtract(quick.thresholds_, full.thresholds_))
     assert (gaps < 4 * np.array(quick.threshold_errors_)).all()
 
 
-def test_fewer_shuffles_must_leave_a_wider_margin():
-    null_scores = np.random.default_rng(0).normal(size=(5, 1000))
-    for n_shuffles, settled in [(3, False), (5, True)]:
-        some = null_scores[:n_shuffles]
-        limit, error = (
-            f(some, 0.05, 0.95)[1] for f in (_flags.thresholds, _flags.threshold_errors)
-        )
-        needed = _flags.shuffles_needed(np.full(10, limit + 2.3 * error), some, 0.05, 0.95)
-        assert (needed <= n_shuffles) == settled
+@pytest.mark.parametrize(("n_shuffles", "settled"), [(1, False), (4, False), (5, True)])
+def test_a_few_shuffles_are_not_trusted_because_they_agree(n_shuffles, settled):
+    null_scores = np.tile(np.linspace(0, 1, 10_001), (n_shuffles, 1))
+    needed = _flags.shuffles_needed(np.full(10, 0.95 + 0.03), null_scores, 0.05, 0.95)
+    assert (needed <= n_shuffles) == settled
+
+
+def test_one_shuffle_is_enough_only_well_clear_of_the_thresholds():
+    null_scores = np.linspace(0, 1, 10_001)[None]
+    assert _flags.cautious_errors(null_scores, 0.05, 0.95) == pytest.approx((0.0675, 0.0675))
+    for score, needed in [(0.95 + 0.14, False), (0.95 + 0.13, True), (0.5, False), (0.18, True)]:
+        assert (_flags.shuffles_needed(np.full(10, score), null_scores, 0.05, 0.95) > 1) == needed
+
+
+def test_a_number_of_shuffles_that_the_user_chose_has_no_assumed_error(X):
+    assert np.isnan(audit("pca", n_permutations=1).fit(X).threshold_errors_).all()
 
 
 @pytest.mark.parametrize(("low", "n_scored"), [(0.05, 500), (0.025, 1000), (0.0, 1500)])

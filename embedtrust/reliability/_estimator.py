@@ -17,7 +17,13 @@ from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.reducers import fitting, registered_reducers
 from embedtrust.reliability._fits import Fits
 from embedtrust.reliability._fitted_map import FittedMap
-from embedtrust.reliability._flags import flag, percentiles, threshold_errors, thresholds
+from embedtrust.reliability._flags import (
+    cautious_errors,
+    flag,
+    percentiles,
+    threshold_errors,
+    thresholds,
+)
 from embedtrust.reliability._null import draw_null
 from embedtrust.reliability._placement import Placed, Placement
 from embedtrust.reliability._procedure import Tables, check_audit
@@ -207,7 +213,8 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.n_permutations_, self.n_null_rows_ = null_scores.shape
         self.null_scores_ = null_scores[~np.isnan(null_scores)]
         self.thresholds_ = thresholds(null_scores, *quantiles)
-        self.threshold_errors_ = threshold_errors(null_scores, *quantiles)
+        errors = cautious_errors if self.n_permutations == "auto" else threshold_errors
+        self.threshold_errors_ = errors(null_scores, *quantiles)
 
     @stage("checking the islands")
     def _audit_islands(self, features: Matrix, Y: np.ndarray) -> IslandAudit:

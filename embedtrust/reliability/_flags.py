@@ -5,13 +5,12 @@ NaN stands for a row that the reducer left off the map.
 """
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from embedtrust.reliability._scores import UNDEFINED_SCORE
 
 FLAGS = ("trustworthy", "intermediate", "dubious")
 MIN_SHUFFLES = 5  # with fewer, their scatter says too little about the thresholds' error
-MIN_LARGE_SHUFFLES = 3  # of a large table, where each is slow: `_caution` makes up for the two
+ASSUMED_SCATTER = 0.075  # of a large table's thresholds until then, as a share of the null's span
 MAX_SHUFFLES = 100
 SETTLED_SHARE = 0.01
 _SCORED_SHARE = 0.1  # of the rows of a large table's shuffle
@@ -57,11 +56,24 @@ def threshold_errors(null_scores: np.ndarray, low: float, high: float) -> tuple[
     return errors[0], errors[1]
 
 
+def cautious_errors(null_scores: np.ndarray, low: float, high: float) -> tuple[float, float]:
+    """`threshold_errors`, with a floor while the shuffles are too few to measure them well.
+
+    The assumed scatter counts as one of as many observations as there are shuffles.
+    """
+    errors, n_shuffles = threshold_errors(null_scores, low, high), len(null_scores)
+    if n_shuffles >= MIN_SHUFFLES:
+        return errors
+    bottom, top = thresholds(null_scores, min(low, 0.05), max(high, 0.95))
+    lower, upper = np.fmax(errors, ASSUMED_SCATTER * (top - bottom) / n_shuffles)
+    return float(lower), float(upper)
+
+
 def fewest_shuffles(n_permutations: int | str, large: bool) -> int:
     """How many shuffles are sure to be needed."""
     if n_permutations != "auto":
         return int(n_permutations)
-    return MIN_LARGE_SHUFFLES if large else MIN_SHUFFLES
+    return 1 if large else MIN_SHUFFLES
 
 
 def rows_to_score(n_rows: int, low: float, high: float) -> int:
@@ -70,19 +82,12 @@ def rows_to_score(n_rows: int, low: float, high: float) -> int:
     return min(n_rows, round(max(_SCORED_SHARE * n_rows, _TAIL_ROWS / tail)))
 
 
-def _caution(n_shuffles: int) -> float:
-    """Standard errors to allow: more for fewer shuffles than usual, as Student's t has it."""
-    if n_shuffles >= MIN_SHUFFLES:
-        return _CAUTION
-    return float(stdtrit(n_shuffles - 1, stdtr(MIN_SHUFFLES - 1, _CAUTION)))
-
-
 def shuffles_needed(scores: np.ndarray, null_scores: np.ndarray, low: float, high: float) -> int:
     """A cautious estimate of how many shuffles leave under 1% of the flags open to change."""
-    limits, errors = thresholds(null_scores, low, high), threshold_errors(null_scores, low, high)
+    limits, errors = thresholds(null_scores, low, high), cautious_errors(null_scores, low, high)
     # A threshold errs one way only, so half of the rows within reach of it can change.
     within_reach = [
-        np.abs(scores - limit) < _caution(len(null_scores)) * error - _ROUNDING
+        np.abs(scores - limit) < _CAUTION * error - _ROUNDING
         for limit, error in zip(limits, errors, strict=True)
     ]
     unsettled = np.sum(within_reach) / 2 / len(scores)
