@@ -139,8 +139,11 @@ def test_workers_are_reused_and_run_the_users_initializer():
     def identify(_):
         return os.getpid(), os.environ["MARK"]
 
+    seen = set()
     with joblib.parallel_config(backend="loky", initializer=mark, initargs=("theirs",)):
-        seen = {found for _ in range(3) for found in Workers(0, 2, "").run([(identify,)] * 4)}
+        for _ in range(3):
+            with Workers(0, 2, "") as workers:
+                seen.update(workers.run([(identify,)] * 4))
     assert len(seen) <= 2
     assert {value for _, value in seen} == {"theirs"}
 
@@ -150,7 +153,8 @@ def test_workers_are_deaf_to_ctrl_c_from_their_first_moment():
 import signal
 from embedtrust.reliability._workers import Workers
 signal.signal(signal.SIGINT, signal.default_int_handler)
-assert Workers(-1, 2, "").run([(abs,)] * 4) == [1] * 4
+with Workers(-1, 2, "") as workers:
+    assert workers.run([(abs,)] * 4) == [1] * 4
 """
     signalled = set()
     with psutil.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True) as process:
@@ -181,3 +185,24 @@ def test_work_goes_on_when_a_cluster_shrinks_to_one_worker():
         client.retire_workers(n=1, close_workers=True)
         assert joblib.effective_n_jobs(-1) == 1
         assert workers.run([(np.sum,)] * 2) == [6, 6]
+
+
+def test_started_tasks_run_while_the_caller_does_something_else(tmp_path):
+    with Workers(tmp_path, 2, "") as workers:
+        workers.start([(lambda folder, name: (folder / name).touch(), name) for name in "abcde"])
+        deadline = time.monotonic() + 120
+        while len(list(tmp_path.iterdir())) < 5 and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert len(list(tmp_path.iterdir())) == 5
+        assert (workers.take(2), workers.take()) == ([None] * 2, [None] * 3)
+
+
+def test_an_error_in_the_caller_stops_the_tasks_that_it_left_running():
+    def work_and_fail():
+        with Workers(600, 2, "") as workers:
+            workers.start([(lambda _: os.getpid(),), (time.sleep,), (time.sleep,)])
+            raise ZeroDivisionError(*workers.take(1))
+
+    with pytest.raises(ZeroDivisionError) as raised:
+        work_and_fail()
+    assert not psutil.pid_exists(raised.value.args[0])

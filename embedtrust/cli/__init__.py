@@ -6,7 +6,10 @@ errors come at once.
 
 import io
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 from embedtrust._process import collect_garbage_sparingly
 from embedtrust.cli._interrupts import INTERRUPTED, interruptible, report_interrupt
@@ -34,9 +37,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
                 return predict(options, stop_if_interrupted)
             else:
-                from embedtrust.cli._commands import run_command
+                with _head_start(options) if argv is None else nullcontext():
+                    from embedtrust.cli._commands import run_command
 
-                run_command(options, stop_if_interrupted)
+                    run_command(options, stop_if_interrupted)
     except KeyboardInterrupt:
         report_interrupt()
         return INTERRUPTED
@@ -46,6 +50,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"embedtrust: error: {_describe(error)}", file=sys.stderr)
         return 1
     return 0
+
+
+def _head_start(options: Namespace) -> AbstractContextManager[Any]:
+    """Have the workers that a command will need do their slow imports while it does its own."""
+    if options.scheduler or not (options.flags or options.command == "tune"):
+        return nullcontext()
+    from embedtrust._pool import importing
+
+    return importing("embedtrust.reliability._procedure", options.jobs)
 
 
 def _describe(error: Exception) -> str:

@@ -121,7 +121,7 @@ def _hold_contest(
     tasks: list[Task] = [(_trial, candidate, 0) for candidate in candidates]
     with shown(bool(audit.verbose)), Workers(features, audit.n_jobs, "tuning") as workers:
         workers.expect_more(len(tasks))
-        first = [] if is_compiled(reducers[0]) else [workers.run_here(tasks[0])]
+        first = [] if is_compiled(reducers[0]) else workers.run(tasks[:1], here=True)
         first += workers.run(tasks[len(first) :])
         _check_one_dimension([trial.n_axes for trial in first] + given)
         kinds = [type(reducer) for reducer in reducers]

@@ -187,12 +187,11 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
             with Fits(procedure, Tables(X, features), self.n_jobs) as fits:
                 self.reducer_, self.embedding_ = fits.embed(Y)
                 self._score(features, procedure.settings)
+                self._set_islands(features)
                 self.permute_, self.n_permutations_, self.n_null_rows_ = None, 0, 0
                 if self.n_permutations:
                     self.permute_, null_scores = draw_null(fits, self.embedding_, self.scores_)
                     self._set_thresholds(null_scores)
-                self._set_islands(features)
-                if self.n_permutations:
                     self._flag(features, fits.repeats())
         self._warn_of_rows_off_the_map()
         return self

@@ -29,18 +29,27 @@ class Fits(Workers):
         self._most = MAX_SHUFFLES if n_permutations == "auto" else int(n_permutations)
         self._repeats: list[Fit] = [("repeated_map", i) for i in range(1, n_repeats) if shuffles]
         sure = 1 if len(shuffles) > 1 else fewest
-        self._planned = self._repeats + [fit for way in shuffles for fit in _null_maps(way, sure)]
+        self._planned = [fit for way in shuffles for fit in _null_maps(way, sure)] + self._repeats
         self._n_likely = len(self._planned) + fewest - sure
+        self._running: list[Fit] = []
 
     def embed(self, given: np.ndarray | None) -> tuple[Any, np.ndarray]:
-        """The reducer and its map of the real data; unfitted, if the map is ``given``."""
+        """The reducer and its map of the real data; unfitted, if the map is ``given``.
+
+        The first shuffles are left running, so that the workers are busy while the map is scored.
+        """
         self.expect_more((given is None) + self._n_likely)
+        shuffles, *_, fewest, _ = self.procedure.design
+        real: list[Fit] = [("real_map",)]
         if given is not None:
-            return self.procedure.reducer, given
-        # A first fit in this process compiles for all, and a reducer of unknown make stays here.
-        if self._planned and fitting.is_compiled(self.procedure.reducer):
-            return self._results([("real_map",)])[0]
-        return self.run_here((self.procedure.real_map,))
+            self._done[real[0]] = self.procedure.reducer, given
+        elif not (shuffles and fitting.is_compiled(self.procedure.reducer)):
+            # A first fit in this process compiles for all, and a reducer of unknown make stays.
+            (self._done[real[0]],) = self.run([(self.procedure.real_map,)], here=True)
+        if shuffles:
+            firsts = [fit for way in shuffles for fit in _null_maps(way, 1)]
+            self._start(real + firsts, self._planned + _null_maps(shuffles[0], fewest))
+        return self._results(real)[0]
 
     def repeats(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """The real data's maps from other seeds, each with its scores."""
@@ -59,15 +68,26 @@ class Fits(Workers):
         return maps
 
     def _results(self, wanted: list[Fit], likely_next: str | None = None) -> list[Any]:
-        if any(fit not in self._done for fit in wanted):
+        while self._running and self._missing(wanted):
+            (self._done[self._running.pop(0)],) = self.take(1)
+        if self._missing(wanted):
             spare = _null_maps(likely_next or self.procedure.design.shuffles[0], self._most)
-            needed = self._missing(wanted + self._planned)
-            n_fits = len(needed) + -len(needed) % self.count
-            batch = self._missing(needed + spare)[:n_fits]
-            tasks = [(getattr(self.procedure, name), *arguments) for name, *arguments in batch]
-            are_last = set(self._missing(spare)) <= set(batch)
-            self._done.update(zip(batch, self.run(tasks, are_last=are_last), strict=True))
+            self._start(wanted + self._planned, spare)
+            return self._results(wanted)
         return [self._done[fit] for fit in wanted]
+
+    def _start(self, needed: list[Fit], spare: list[Fit]) -> None:
+        """Start the ``needed`` fits, and as many ``spare`` ones as would keep every worker busy."""
+        needed = self._missing(needed)
+        batch = self._missing(needed + spare)[: len(needed) + -len(needed) % self.count]
+        are_last = any(
+            set(self._missing(self._planned + _null_maps(way, self._most))) <= set(batch)
+            for way in self.procedure.design.shuffles
+        )
+        self.start(
+            [(getattr(self.procedure, name), *rest) for name, *rest in batch], are_last=are_last
+        )
+        self._running = batch
 
     def _missing(self, fits: list[Fit]) -> list[Fit]:
         return [fit for fit in dict.fromkeys(fits) if fit not in self._done]
