@@ -10,8 +10,8 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from importlib import import_module
 from multiprocessing import Pipe, resource_tracker
+from pkgutil import resolve_name
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -43,16 +43,16 @@ def running(calls: Iterable[Any], n_jobs: int | None) -> Iterator[Iterator[Any]]
         raise
 
 
-def importing(module: str, n_jobs: int | None) -> AbstractContextManager[Any]:
-    """Have the workers for ``n_jobs``, if that means any, import a module during the block."""
+def preloading(reducer: str, n_jobs: int | None) -> AbstractContextManager[Any]:
+    """Have the workers for ``n_jobs``, if that means any, import a reducer during the block."""
     n_workers = effective_n_jobs(n_jobs)
     if n_workers == 1:
         return nullcontext()
-    return running([delayed(_import)(module)] * n_workers, n_jobs)
+    return running([delayed(_preload)(reducer, i == 0) for i in range(n_workers)], n_jobs)
 
 
-def _import(module: str) -> None:
-    import_module(module)  # which could not be sent back
+def _preload(reducer: str, is_first: bool) -> None:
+    resolve_name("embedtrust.reducers:preload")(reducer, is_first)  # only a worker imports it
 
 
 def _worker_setup() -> dict[str, Any]:

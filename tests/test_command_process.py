@@ -41,6 +41,26 @@ def test_help_and_usage_errors_import_nothing_heavy(words, status):
     assert not imported & {"numpy", "pandas", "sklearn", "numba"}
 
 
+def has_workers(process):
+    commands = (child.as_dict(["cmdline"])["cmdline"] or () for child in process.children())
+    with suppress(psutil.NoSuchProcess):  # a short-lived helper, such as lscpu
+        return any("popen_loky" in word for words in commands for word in words)
+    return False
+
+
+def test_bad_input_stops_the_workers_that_had_a_head_start(tmp_path, audit):
+    command = [*COMMAND, *audit, "--id", "absent", "--jobs", "2", "--out", tmp_path / "out"]
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while not has_workers(process):
+            assert process.poll() is None
+            time.sleep(0.01)
+        children = process.children()
+        error = process.communicate(timeout=60)[1]
+    assert (process.returncode, error.count("\n"), "absent" in error) == (1, 1, True)
+    alive = psutil.wait_procs(children, timeout=5)[1]
+    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+
+
 @pytest.mark.parametrize(("send", "stop"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
 def test_an_interrupted_run_leaves_no_worker_and_no_output(tmp_path, audit, send, stop):
     endless = ["--permutations", "20000", "--jobs", "2", "--quiet", "--out", tmp_path / "out"]
@@ -54,7 +74,7 @@ def test_an_interrupted_run_leaves_no_worker_and_no_output(tmp_path, audit, send
     ) as process:
         try:
             # The workers are still starting, which is when Ctrl-C is most apt to make a mess.
-            while not any("popen_loky" in " ".join(c.cmdline()) for c in process.children()):
+            while not has_workers(process):
                 assert process.poll() is None
                 time.sleep(0.05)
             time.sleep(0.5)

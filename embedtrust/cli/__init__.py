@@ -56,9 +56,9 @@ def _head_start(options: Namespace) -> AbstractContextManager[Any]:
     """Have the workers that a command will need do their slow imports while it does its own."""
     if options.scheduler or not (options.flags or options.command == "tune"):
         return nullcontext()
-    from embedtrust._pool import importing
+    from embedtrust._pool import preloading
 
-    return importing("embedtrust.reliability._procedure", options.jobs)
+    return preloading(options.reducer or "umap", options.jobs)
 
 
 def _describe(error: Exception) -> str:

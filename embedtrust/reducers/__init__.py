@@ -5,6 +5,7 @@ from embedtrust.reducers._pacmap import global_seed_kept
 from embedtrust.reducers._registry import (
     available_reducers,
     make_reducer,
+    preload,
     register_reducer,
     registered_reducers,
 )

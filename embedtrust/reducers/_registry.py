@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -16,6 +17,7 @@ _BUILT_IN = [
     EntryPoint(name.lower(), f"embedtrust.reducers._{name.lower()}:{name}", GROUP)
     for name in ("UMAP", "TSNE", "PaCMAP", "PCA")
 ]
+_COMPILED_ON_IMPORT = ("umap", "pacmap")
 
 _registered: dict[str, Any] = {}
 
@@ -141,6 +143,14 @@ def _load(name: str) -> Any:
             f"The reducer {name!r} from {_source(entries[0])} is broken: "
             f"{type(error).__name__}: {error}"
         ) from error
+
+
+def preload(name: str, is_first: bool) -> None:
+    """Import a built-in reducer's library. While that means compiling, one caller does it."""
+    if _key(name) in _COMPILED_ON_IMPORT:
+        with suppress(Exception):  # a fit will say what is wrong
+            if is_first or _load(name).is_compiled():
+                import_module(_key(name))
 
 
 def registered_reducers() -> dict[str, bytes]:
