@@ -128,7 +128,7 @@ class ReferenceRows:
             rows = self._padded(X, -self.n_rows % _TILE)
             if _TERMS[self.metric] == _PRODUCTS:
                 self._norms = _norms(rows[: self.n_rows])
-            self._tiles = rows.reshape(-1, _TILE, rows.shape[1]).transpose(0, 2, 1).copy()
+            self._tiles = _aligned(rows.reshape(-1, _TILE, rows.shape[1]).transpose(0, 2, 1))
         else:
             self._rows = dense(X)
 
@@ -158,6 +158,14 @@ class ReferenceRows:
         if self.metric == "correlation":
             rows -= rows.mean(axis=1, keepdims=True)
         return padded
+
+
+def _aligned(values: np.ndarray) -> np.ndarray:
+    """A C-ordered copy that starts on a cache line, so that no vector load straddles two."""
+    room = np.empty(values.size + 8)
+    copy = room[-room.ctypes.data % 64 // 8 :][: values.size].reshape(values.shape)
+    copy[:] = values
+    return copy
 
 
 def _norms(rows: np.ndarray) -> np.ndarray:

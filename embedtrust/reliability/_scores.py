@@ -109,13 +109,11 @@ def _map_distances(
     """Map distances, and in float32 their excess over the smallest, which r does not see."""
     for i in range(len(points)):
         row, narrow = out[i], offsets[i]
-        row[:] = 0.0
         for f in range(len(axes)):
-            value, axis = points[i, f], axes[f]
+            value, axis, is_last = points[i, f], axes[f], f == len(axes) - 1
             for j in range(len(row)):
-                row[j] += (value - axis[j]) * (value - axis[j])
-        for j in range(len(row)):
-            row[j] = np.sqrt(row[j])
+                total = (row[j] if f else 0.0) + (value - axis[j]) * (value - axis[j])
+                row[j] = np.sqrt(total) if is_last else total
         if own[i] >= 0:
             row[own[i]] = np.inf
         bits, smallest = row.view(np.int64), np.empty(1, np.int64)
