@@ -408,3 +408,20 @@ def test_new_rows_keep_to_one_thread_with_jobs_1(monkeypatch):
     (X + 0.1).assign(z1_error=0.1).to_csv("new.csv", index=False)
     results = run(f"classify t.csv {LABELS} --no-held-out --new new.csv --errors *_error")
     assert results["class_stability"].count() > 100
+
+
+def test_a_row_with_no_class_is_shown_with_no_probability(capsys):
+    new = pd.concat([X[:1] + 0.01, X[:1] + 50]).assign(name=["near", "away"])
+    new.to_csv("new.csv", index=False)
+    results = run(f"run t.csv {LABELS} --no-held-out --new new.csv --save-model m")
+    near, away = results.iloc[-2], results.iloc[-1]
+    assert (away["status"], away["p_MS"]) == ("new;far;unreached", pytest.approx(0.6))
+    screens = [capsys.readouterr().out]
+    assert main(["predict", "m", "new.csv", "--out", "later"]) == 3
+    for screen in [*screens, capsys.readouterr().out]:
+        head, first, second = screen.partition("New rows\n")[2].splitlines()[:3]
+        cell = slice(*re.search("probability", head).span())
+        assert first[cell].strip() == f"{near['p_' + near['predicted']]:.3f}"
+        assert second[cell].isspace()
+    words = re.sub(r"(<[^>]*>|\s)+", " ", Path("out/report.html").read_text("utf-8"))
+    assert "away dubious new; far; unreached none n/a " in words

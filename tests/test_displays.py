@@ -254,3 +254,11 @@ def test_colours_can_be_told_apart_by_lightness_alone():
     steps = np.linspace(0, 1, 20)
     assert (np.diff([luminance(tuple(c)) for c in palette.SCORE_COLORMAP(steps)]) > 0).all()
     assert (np.diff([luminance(tuple(c)) for c in palette.PROBABILITY_COLORMAP(steps)]) < 0).all()
+
+
+def test_a_new_row_with_no_probabilities_is_drawn_as_unreached():
+    embedding, even = np.arange(20).reshape(10, 2), np.full((10, 2), 0.5)
+    display = ClassProbabilityDisplay(
+        embedding, even, ["a", "b"], new=[[5, 5]], new_probabilities=[[np.nan, np.nan]]
+    ).plot()
+    assert all((5, 5) in drawn(panel, palette.UNREACHED_COLOR) for panel in display.axes_)

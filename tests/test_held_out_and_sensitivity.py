@@ -79,6 +79,7 @@ def test_label_that_no_other_reaches_counts_as_wrong():
     assert result.rows.loc[60, "predicted"] is None
     assert result.rows.loc[60, "p_label"] == pytest.approx(0.75)
     assert result.accuracy == 0.8
+    assert list(result.rows["probability"].isna()) == list(result.rows["predicted"].isna())
 
 
 def test_many_labels_are_hidden_in_folds_without_leaking():

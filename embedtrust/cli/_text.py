@@ -29,7 +29,8 @@ def new_rows_text(new: pd.DataFrame) -> str:
     """Return the main results of some lines of results.csv."""
     shown = new.filter([new.columns[0], "score", "flag", "island", "predicted"])
     if "predicted" in new:
-        shown = shown.assign(probability=new.iloc[:, 1:].filter(regex="^p_").max(axis=1))
+        best = new.iloc[:, 1:].filter(regex="^p_").max(axis=1)
+        shown = shown.assign(probability=best.where(new["predicted"].notna()))
     if "island" in new:
         shown = shown.assign(island=new["island"].astype("string").fillna(""))
     shown = pd.concat([shown, new.filter(["novelty", "class_stability", "status"])], axis=1)

@@ -35,7 +35,8 @@ class HeldOutResult:
         One line a labelled row, indexed by its name in `X`, or else by its position: ``label``,
         ``predicted``, the ``probability`` of that prediction, ``p_label`` (that of the label),
         ``testable`` and ``position``.
-        A row that no other label reaches has no prediction, and counts as wrong.
+        A row that no other label reaches has no ``predicted`` or ``probability``, and counts as
+        wrong.
     accuracy, balanced_accuracy, log_loss : float
     accuracy_interval : tuple of float
         Wilson's 95% interval.
@@ -132,7 +133,7 @@ def leave_one_out(
         {
             "label": model.classes_[codes],
             "predicted": predicted,
-            "probability": probabilities.max(axis=1),
+            "probability": np.where(reached, probabilities.max(axis=1), np.nan),
             "p_label": probabilities[np.arange(len(known)), codes],
             "testable": ~np.isnan(probabilities[:, 0]),
             "position": known,
@@ -144,7 +145,7 @@ def leave_one_out(
     others = np.delete(model.label_distributions_.max(axis=1) * model.reached_, known)
     if not (model.calibrate and len(others)):
         return result
-    hidden = (rows["probability"] * reached)[rows["testable"]].to_numpy()
+    hidden = rows["probability"].fillna(0)[rows["testable"]].to_numpy()
     caution = _caution(result.accuracy, hidden, others) if len(hidden) else None
     return replace(result, expected_accuracy=float(others.mean()), caution=caution)
 

@@ -66,7 +66,7 @@ class ClassProbabilityDisplay:
     new : array-like of shape (n_new, n_dimensions), optional
         The coordinates of new rows, drawn as stars.
     new_probabilities : array-like of shape (n_new, n_classes), optional
-        The probabilities with which to fill the stars.
+        The probabilities with which to fill the stars; NaN for a row that no label reaches.
     axes : (int, int), default=(0, 1)
         The dimensions of the map to draw, across and up.
 
@@ -179,7 +179,8 @@ class ClassProbabilityDisplay:
         scale = ScalarMappable(Normalize(0, 1), PROBABILITY_COLORMAP)
         if self.new_probabilities is not None:
             table = _check_table(self.new_probabilities, len(view.new), len(classes), "new")
-            stars = [scale.to_rgba(column) for column in table.T]
+            colors = PROBABILITY_COLORMAP.with_extremes(bad=UNREACHED_COLOR)
+            stars = list(colors(table.T))
         novelty = None
         if self.novelty is not None:
             novelty = one_per_row(self.novelty, n_rows, "novelty", float)
