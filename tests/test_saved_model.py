@@ -9,7 +9,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA, KernelPCA, TruncatedSVD
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import VarianceThreshold
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import FeatureUnion, make_pipeline, make_union
 from toy_reducers import Projection
 
 from embedtrust import (
@@ -304,3 +304,29 @@ def test_estimators_that_do_not_belong_together_are_refused(reloaded):
             reloaded(*fitted)
     with pytest.raises(NotFittedError):
         reloaded(audit())
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_a_union_of_both_estimators_gives_what_its_branches_give(reloaded, output):
+    classes = make_pipeline(PCA(3), PriorWeightedLabelPropagation())
+    both = FeatureUnion([("map", audit()), ("no", "drop"), ("classes", classes)])
+    pipeline = make_pipeline(log(), prep.StandardScaler(), both)
+    pipeline[1:].set_output(transform=output)
+    pipeline.fit_transform(X, Y)
+    results, rows = reloaded(pipeline).predict(NEW), pipeline[:-1].transform(NEW)
+    assert_places_alike(results, both["map"].place(rows))
+    assert_classifies_alike(results, both["classes"][-1], both["classes"][0].transform(rows))
+
+
+def test_a_step_after_or_beside_the_estimators_is_named(reloaded):
+    for steps, message in [
+        ([make_union(audit(), PriorWeightedLabelPropagation()), PCA(2)], "Cannot save PCA"),
+        ([make_union(audit(), PCA(2))], "Cannot save PCA"),
+        ([make_union(audit(), audit())], "got EmbeddingReliability, EmbeddingReliability"),
+        ([make_union(PCA(2), prep.StandardScaler()), audit()], "step FeatureUnion"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            reloaded(make_pipeline(*steps).fit(X, Y))
+    union = make_union(prep.StandardScaler(), prep.MaxAbsScaler()).fit(X)
+    with pytest.raises(ValueError, match="step FeatureUnion"):
+        reloaded(union, audit().fit(union.transform(X)))

@@ -123,24 +123,37 @@ def _chains(objects: tuple[Any, ...]) -> list[list[Any]]:
     chains: list[list[Any]] = []
     shared: list[Any] = []
     for item in objects:
-        chain = flattened(item)
-        if chain and isinstance(chain[-1], kinds):
-            chains.append(shared + chain)
-        elif chains:
-            raise ValueError(
-                f"Cannot save {type(item).__name__}: it comes last, but is neither of "
-                "embedtrust's estimators, nor a Pipeline that ends in one."
-            )
+        branches = _branches(item)
+        if chains or any(isinstance(branch[-1], kinds) for branch in branches):
+            chains += [shared + branch for branch in branches]
         else:
-            shared += chain
-    if not chains or len({isinstance(chain[-1], kinds[0]) for chain in chains}) < len(chains):
-        given = ", ".join(type(item).__name__ for item in objects) or "nothing"
+            shared += flattened(item)
+    ends = [chain[-1] for chain in chains] or shared[-1:]
+    if strange := [end for end in ends if not isinstance(end, kinds)]:
+        raise ValueError(
+            f"Cannot save {type(strange[0]).__name__}: it comes last, where a saved model needs an "
+            "EmbeddingReliability or a PriorWeightedLabelPropagation. Leave out any steps after or "
+            "beside those; of a search, pass best_estimator_."
+        )
+    if not ends or len({isinstance(end, kinds[0]) for end in ends}) < len(ends):
+        given = ", ".join(type(end).__name__ for end in ends) or "nothing"
         raise ValueError(
             "save_model takes a fitted EmbeddingReliability, a fitted "
-            "PriorWeightedLabelPropagation, or one of each, with any steps before them; got "
-            f"{given}. Of a search, pass best_estimator_."
+            f"PriorWeightedLabelPropagation, or one of each; got {given}."
         )
     return chains
+
+
+def _branches(item: Any) -> list[list[Any]]:
+    """Return the steps of `item`: one list, or one for each branch of a closing FeatureUnion."""
+    from sklearn.pipeline import FeatureUnion
+
+    if not (chain := flattened(item)):
+        return []
+    if type(chain[-1]) is not FeatureUnion:
+        return [chain]
+    parts = [part for _, part in chain[-1].transformer_list if part != "drop"]
+    return [chain[:-1] + branch for part in parts for branch in _branches(part)]
 
 
 def _columns_given(previous: Any, step: Any) -> pd.Index | None:

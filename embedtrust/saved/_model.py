@@ -89,7 +89,8 @@ def save_model(path: str | os.PathLike[str], *fitted: Any) -> None:
     path : path-like
     *fitted : estimators
         An `EmbeddingReliability`, a `PriorWeightedLabelPropagation`, or one of each fitted on the
-        same rows. Each may end a Pipeline. Transformers given before them apply to both.
+        same rows. Each may end a Pipeline, or a branch of a FeatureUnion that ends one.
+        Transformers given before them apply to both.
 
     Raises
     ------
