@@ -1,6 +1,8 @@
 """Output appears whole or not at all."""
 
 import itertools
+import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -132,3 +134,32 @@ def test_a_folder_that_cannot_be_made_is_refused_and_an_unused_one_is_not_left(f
     with OutputFolder(folder / "a" / "b", "audit", [], print).claimed(NAMES):
         pass
     assert not (folder / "a").exists()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="reads POSIX modes")
+@pytest.mark.parametrize("is_member", [True, False])
+def test_a_replaced_file_is_not_opened_to_another_group(tmp_path, monkeypatch, is_member):
+    path, asked, stat = tmp_path / "model", [], os.stat
+    path.touch()
+    path.chmod(0o640)
+    group = path.stat().st_gid + 1
+
+    def in_another_group(file, **options):
+        found = stat(file, **options)
+        if str(file) != str(path):
+            return found
+        times = {"st_atime_ns": 0, "st_mtime_ns": 0, "st_flags": 0}
+        known = {name: value for name, value in times.items() if hasattr(found, name)}
+        return os.stat_result((*found[:5], group, *found[6:]), known)
+
+    def chown(_, group):
+        asked.append(group)
+        if not is_member:
+            raise PermissionError
+
+    monkeypatch.setattr(os, "stat", in_another_group)
+    monkeypatch.setattr(shutil, "chown", chown)
+    with atomic_file(path) as draft:
+        draft.write_text("new")
+    assert asked == [group]
+    assert path.stat().st_mode & 0o777 == (0o640 if is_member else 0o600)

@@ -267,3 +267,18 @@ def test_files_are_made_with_ordinary_access_in_ordinary_folders(monkeypatch):
         os.umask(before)
     assert {mode & 0o777 for mode in folders} == {0o755}
     assert {path.stat().st_mode & 0o777 for path in Path("fresh").iterdir()} == {0o644}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="reads POSIX modes")
+@pytest.mark.parametrize("line", ["audit --seed 1", CLASSIFY])
+def test_a_result_keeps_the_permissions_of_the_one_that_it_replaces(meanwhile, line):
+    modes = {"results.csv": 0o600, "report.html": 0o640, RECORD.name: 0o664}
+    for name, mode in modes.items():
+        (OUT / name).chmod(mode)
+        os.utime(OUT / name, (0, 0))
+    workspaces = []
+    meanwhile(lambda: workspaces.extend(p.stat().st_mode for p in OUT.glob(".*-unfinished-*")))
+    assert run(line) == 0
+    assert {name: (OUT / name).stat().st_mode & 0o777 for name in modes} == modes
+    assert all((OUT / name).stat().st_mtime > 0 for name in modes)
+    assert [mode & 0o777 for mode in workspaces] == [0o700]

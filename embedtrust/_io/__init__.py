@@ -7,4 +7,4 @@ from embedtrust._io._archive import (
     reporting_damage,
     write_archive,
 )
-from embedtrust._io._atomic import atomic_file, flush, move_all
+from embedtrust._io._atomic import atomic_file, copy_access, flush, move_all

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,10 +23,25 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield draft
         flush(draft)
         if replaces:
-            shutil.copymode(target, draft)
+            copy_access(target, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def copy_access(old: Path, new: Path) -> None:
+    """Open `new` to those who can use `old`, which it will replace, and to nobody else."""
+    try:
+        shutil.copystat(old, new)  # on Linux, unlike copymode, with any access control list
+        os.utime(new)
+    except OSError:  # some drives give every file one mode, and refuse to set it
+        if old.stat().st_mode != new.stat().st_mode:
+            raise
+    if (group := old.stat().st_gid) != new.stat().st_gid:
+        try:
+            shutil.chown(new, group=group)
+        except OSError:  # another group must not inherit that one's rights
+            new.chmod(new.stat().st_mode & ~stat.S_IRWXG)
 
 
 def move_all(moves: Sequence[tuple[Path, Path]]) -> None:

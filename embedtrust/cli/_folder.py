@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from embedtrust._io import flush, move_all
+from embedtrust._io import copy_access, flush, move_all
 from embedtrust.cli._record import RECORD, Run, read_run
 
 _LOCK = ".embedtrust-lock"
@@ -46,7 +46,9 @@ class OutputFolder:
             except OSError as error:
                 reason = error.strerror or error
                 raise ValueError(f"Cannot write to the folder {self.path}: {reason}.") from error
-            self._check(names)
+            if self._check(names):  # its files may be private, and then so are their drafts
+                with suppress(OSError):
+                    drafts.parent.chmod(0o700)
             yield drafts
 
     def publish(self, drafts: Path) -> None:
@@ -55,6 +57,9 @@ class OutputFolder:
         for name in names:
             flush(drafts / name)
         try:
+            for name in names:
+                if (self.path / name).is_file():
+                    copy_access(self.path / name, drafts / name)
             # The folder may have changed during the long work.
             kept = self._swap(self._check(names), drafts, names)
         except (ValueError, OSError) as error:
