@@ -453,7 +453,7 @@ class Benchmark:
             seconds = time.process_time() - start
             groups = "{}-{}".format(*case.n_groups)
             yield (
-                f"{n:,} rows in {n_clusters} clusters",
+                f"{n:,} rows in {n_clusters} cluster{'s' * (n_clusters > 1)}",
                 case.islands.max() + 1,
                 groups,
                 f"{seconds:.2f}",

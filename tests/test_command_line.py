@@ -361,6 +361,7 @@ def test_help_is_short_and_says_where_the_rest_is(capsys):
     assert 10 <= len(re.findall(r"^  --[a-z-]+", text, flags=re.MULTILINE)) <= 14
     assert all(word in text for word in ("--label", "--priors", "--help-all", "module:Class"))
     assert "--permute" not in text
+    assert "JSON lines" in " ".join(text.split())
 
 
 def test_only_candidates_are_suggested(capsys):

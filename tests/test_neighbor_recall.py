@@ -53,4 +53,7 @@ def test_the_command_prints_it(large, tmp_path, capsys):
     table.to_csv(tmp_path / "rows.csv", index=False)
     options = ["--label", "kind", "--reducer", "pca", "--jobs", "1", "--out", str(tmp_path / "out")]
     assert main(["run", str(tmp_path / "rows.csv"), "--permutations", "1", *options]) == 0
-    assert capsys.readouterr().out.count("% (approximate search, measured on a sample)") == 2
+    said = capsys.readouterr().out
+    assert said.count("% (approximate search, measured on a sample)") == 2
+    assert said.count("Search for neighbours in the data: recall ") == 2
+    assert "neighbour recall" not in said.lower()  # which is a map's, in tune

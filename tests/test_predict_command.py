@@ -263,3 +263,12 @@ def test_the_nightly_job_of_the_tutorial(tmp_path):
     assert list(log["predicted"].notna()) == [True, True, False]
     assert (log["low_MS"][:2] < log["high_MS"][:2]).all()
     assert json.loads((tmp_path / "notice.json").read_text())["status"].endswith("missing:t90")
+
+
+def test_a_single_row_is_not_counted_as_one_of_one(predict):
+    judged, dropped, wrong = (NEW.iloc[[row], :4].to_csv() for row in (7, 8, 10))
+    assert "Judged the only new row with some features missing." in predict(judged)[2]
+    said = predict(dropped)[2]
+    assert "Dropped the only new row, for" in said
+    assert "No class for the only row;" in said
+    assert "has bad values in its only row:" in predict(wrong, "--bad-values", "stop")[2]

@@ -19,10 +19,11 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from embedtrust import EmbeddingReliability, EmbedTrustWarning, PriorWeightedLabelPropagation
 from embedtrust.cli import main
+from embedtrust.cli._text import table_text
 from embedtrust.datasets import GRB_PRIORS, make_grb_like
 from embedtrust.model_selection import leave_one_out, prior_sensitivity, suggest_labels, tune
 from embedtrust.report import describe_methods, write_report
-from embedtrust.report._wording import percent
+from embedtrust.report._wording import decimal, percent
 from embedtrust.saved import load_model, save_model
 
 
@@ -412,3 +413,18 @@ def test_estimators_fitted_on_different_rows_are_refused(tmp_path, bursts, model
 )
 def test_rounding_never_says_none_or_all(share, text):
     assert percent(share) == text
+
+
+def test_no_zero_has_a_sign():
+    assert [decimal(-0.0004), decimal(-0.0006), percent(-0.0)] == ["0.000", "-0.001", "0%"]
+    table = pd.DataFrame({"score": [-0.0004], "share": [-0.0]})
+    assert table_text(table).split()[2:] == ["0.000", "0.0%"]
+
+
+def test_the_flags_and_a_single_shuffle_are_told_plainly(read, bursts):
+    settings = {"dubious_quantile": 0.1, "trustworthy_quantile": 0.98, "random_state": 0}
+    sections = read(EmbeddingReliability("pca", n_permutations=1, **settings).fit(bursts.data))
+    assert "in the top 2% of shuffled rows, and it is not broken." in sections["verdict"]
+    assert "in the bottom 10% of shuffled rows, or it is broken." in sections["verdict"]
+    assert "The null comes from 1 shuffled copy of the data" in sections["scores"]
+    assert re.search("came from 1 copy of the data .* The copy was mapped", sections["methods"])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from embedtrust._io import tables
-from embedtrust._io.tables import Dialect, Table, some
+from embedtrust._io.tables import Dialect, Table, part_of, some
 from embedtrust._preparation import Donors
 from embedtrust.cli import _h5ad
 from embedtrust.cli._screen import Screen
@@ -129,12 +129,11 @@ def _by_position(table: Table, id_column: str | None, width: int) -> Table:
 def describe_gaps(answers: Answers) -> list[str]:
     """Return a sentence on the new rows that were judged without some features, or not at all."""
     counts = {
-        "Dropped {} new rows, for bad values or too few features.": ~answers.kept,
-        "Judged {} new rows by the features that they have.": answers.kept
-        & (answers.missing != ""),
+        "Dropped {}, for bad values or too few features.": ~answers.kept,
+        "Judged {} with some features missing.": answers.kept & (answers.missing != ""),
     }
     return [
-        sentence.format(f"{rows.sum():,} of the {len(rows):,}")
+        sentence.format(part_of(rows.sum(), len(rows), "new row"))
         for sentence, rows in counts.items()
         if rows.any()
     ]

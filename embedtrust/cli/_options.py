@@ -20,7 +20,7 @@ _COMMANDS = {
     "reducers": "list the reducers that are installed",
 }
 
-_FORMATS = "delimited text, .xlsx, Parquet, FITS, ECSV, VOTable, .npy or .h5ad"
+_FORMATS = "delimited text, JSON lines, .xlsx, Parquet, FITS, ECSV, VOTable, .npy or .h5ad"
 
 _DEFAULT_METHOD = {
     "permute": "auto",
@@ -250,7 +250,7 @@ def _add_predict(command: argparse.ArgumentParser) -> None:
     command.usage = "%(prog)s MODEL TABLE [--out DIR] [options]"
     command.epilog = "The exit status is 3 if some row got no class."
     command.add_argument("model", metavar="MODEL", type=Path, help="a file from --save-model")
-    text = f"{_FORMATS}; JSON lines; or - for standard input"
+    text = f"{_FORMATS}; or - for standard input"
     command.add_argument("table", metavar="TABLE", type=Path, help=text)
     command.add_argument("--help-all", action="help", help=argparse.SUPPRESS)
     _add(command, {"input and output": _OWN["predict"]}, brief=False)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from embedtrust._io.tables import json_lines, write_csv
+from embedtrust._io.tables import json_lines, part_of, write_csv
 from embedtrust._progress import shown, stage
 from embedtrust.cli._folder import OutputFolder
 from embedtrust.cli._new_rows import describe_gaps, read_new_table
@@ -43,7 +43,7 @@ def predict(options: Namespace, stop_if_interrupted: Callable[[], None]) -> int:
         screen.say(f"Wrote to {options.out}: results.csv, {RECORD}")
     if unanswered:
         noun = "class" if model.classifier else "results"
-        screen.say(f"No {noun} for {unanswered:,} of the {len(results):,} rows; see their status.")
+        screen.say(f"No {noun} for {part_of(unanswered, len(results), 'row')}; see the status.")
     return NO_CLASS if unanswered else 0
 
 

@@ -94,7 +94,7 @@ def _audit(reliability: EmbeddingReliability) -> str:
     mean, local = reliability.scores_.mean(), reliability.local_scores_.mean()
     lines = [
         f"Map of {len(reliability.scores_):,} rows, by {reliability.metric} distances: "
-        f"mean score {mean:.3f}, mean local score {local:.3f}"
+        f"mean score {mean:z.3f}, mean local score {local:z.3f}"
     ]
     if hasattr(reliability, "flags_"):
         total = reliability.summary().iloc[0]
@@ -103,7 +103,7 @@ def _audit(reliability: EmbeddingReliability) -> str:
             for flag in ("trustworthy", "intermediate", "dubious")
         ]
         limits = (
-            f"{limit:.3f}" + (f" +/- {error:.3f}" if pd.notna(error) else "")
+            f"{limit:z.3f}" + (f" +/- {error:.3f}" if pd.notna(error) else "")
             for limit, error in zip(
                 reliability.thresholds_, reliability.threshold_errors_, strict=True
             )
@@ -126,7 +126,7 @@ def _audit(reliability: EmbeddingReliability) -> str:
 
 def _recall(recall: float, exact: bool) -> str:
     how = "exact search" if exact else "approximate search, measured on a sample"
-    return f"  Neighbour recall {recall:.1%} ({how})"
+    return f"  Search for neighbours in the data: recall {recall:.1%} ({how})"
 
 
 def _classes(model: PriorWeightedLabelPropagation, classes: pd.DataFrame) -> str:
@@ -177,7 +177,7 @@ def _held_out(held_out: Any) -> str:
             f"  {round(held_out.accuracy * n_tested):,} of {n_tested:,} right: accuracy "
             f"{held_out.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})",
             f"  Balanced accuracy {held_out.balanced_accuracy:.1%}, "
-            f"log loss {held_out.log_loss:.3f}",
+            f"log loss {held_out.log_loss:z.3f}",
         ]
     if held_out.caution:
         lines.append(fill(held_out.caution, _WIDTH, initial_indent="  ", subsequent_indent="  "))

@@ -40,10 +40,10 @@ def new_rows_text(new: pd.DataFrame) -> str:
 def table_text(table: pd.DataFrame) -> str:
     """Return the first lines of a table, indented."""
     percents = {
-        name: "{:.1%}".format for name in table if name.endswith(("share", "prior", "low", "high"))
+        name: "{:z.1%}".format for name in table if name.endswith(("share", "prior", "low", "high"))
     }
     text = table.head(_MAX_LINES).to_string(
-        index=False, na_rep="", formatters=percents, float_format="{:.3f}".format
+        index=False, na_rep="", formatters=percents, float_format="{:z.3f}".format
     )
     more = [f"... and {len(table) - _MAX_LINES:,} more"] * (len(table) > _MAX_LINES)
     return "\n".join(f"  {line}" for line in [*text.split("\n"), *more])

@@ -15,6 +15,7 @@ from embedtrust._pipelines import ending_in
 from embedtrust._validation import check_same_order, row_names
 from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.model_selection._fit_record import FitRecord, fit_record
+from embedtrust.model_selection._phrases import counted
 from embedtrust.model_selection._scorers import log_loss
 from embedtrust.propagation import PriorWeightedLabelPropagation
 
@@ -81,8 +82,9 @@ class HeldOutResult:
             return False, "The classes are untested, since no class has two labelled rows."
         commonest = tested["label"].mode()[0]
         right, guessed = tested["label"] == tested["predicted"], tested["label"] == commonest
+        times = counted(right.sum(), "time")
         counts = (
-            f"with its own label hidden, a labelled row got the right class {right.sum():,} times "
+            f"with its own label hidden, a labelled row got the right class {times} "
             f"in {len(tested):,}, and always guessing {commonest} would get {guessed.sum():,}."
         )
         if right.sum() <= guessed.sum():

@@ -160,14 +160,14 @@ def _search(tuning: TuningResult, audit: EmbeddingReliability, credits: Credits)
     n_tied = int(table["tied_with_best"].sum()) - 1
     tied = f", and could not be told apart from {counted(n_tied, 'other')}" * bool(n_tied)
     yield (
-        f"The best ({names[tuning.best_index_]}) scored {best['mean_score']:.3f} over "
+        f"The best ({names[tuning.best_index_]}) scored {best['mean_score']:z.3f} over "
         f"{counted(best['n_seeds'], 'seed')}{tied}."
     )
     if tuning.beats_existing_ is not None:
         existing = tuning.cv_results_.iloc[-1]
         yield (
             f"It was {'' if tuning.beats_existing_ else 'no '}better overall than an existing map, "
-            f"which scored {existing['mean_score']:.3f} (neighbour recall "
+            f"which scored {existing['mean_score']:z.3f} (neighbour recall "
             f"{existing['neighbor_recall']:.1%}, against the best's {best['neighbor_recall']:.1%})."
         )
 
@@ -224,9 +224,9 @@ def _flags(audit: EmbeddingReliability, credits: Credits) -> Iterator[str]:
     yield f"{'Each' if n_copies > 1 else 'The'} copy was {refitted}mapped {how} and scored{part}."
     low, high = audit.thresholds_
     yield (
-        f"Rows that scored above the null's {audit.trustworthy_quantile:g} quantile ({high:.3f}) "
+        f"Rows that scored above the null's {audit.trustworthy_quantile:g} quantile ({high:z.3f}) "
         f"were flagged trustworthy, those below its {audit.dubious_quantile:g} quantile "
-        f"({low:.3f}) dubious, and the rest intermediate"
+        f"({low:z.3f}) dubious, and the rest intermediate"
         + (
             ", except that a row which the map had parted from its neighbours in the data was "
             "dubious whatever its score."

@@ -79,7 +79,7 @@ class TuningResult:
             whose = "not yours, but a new one"
         lines.append(
             f"The audited map is {whose} by the best candidate ({best['name']}). "
-            f"That one map scores {audit.scores_.mean():.3f}."
+            f"That one map scores {audit.scores_.mean():z.3f}."
         )
         return "\n".join(lines)
 
@@ -89,7 +89,7 @@ class TuningResult:
     def _ruled_out(self, best: pd.Series, candidates: pd.DataFrame) -> list[str]:
         entries = []
         for _, row in candidates[candidates["ruled_out"]].sort_values("rank").iterrows():
-            though = f", though it scores {row['mean_score']:.3f}"
+            though = f", though it scores {row['mean_score']:z.3f}"
             though *= bool(row["mean_score"] > best["mean_score"])
             entries.append(f"{row['name']} ({row['neighbor_recall']:.1%}{though})")
         rule = (
@@ -99,7 +99,7 @@ class TuningResult:
         return [f"{rule}: {_listed(entries)}."] if entries else []
 
     def _against_existing(self, best: pd.Series, yours: pd.Series) -> str:
-        scores = f"{best['mean_score']:.3f} against your {yours['mean_score']:.3f}"
+        scores = f"{best['mean_score']:z.3f} against your {yours['mean_score']:z.3f}"
         recalls = f"{best['neighbor_recall']:.1%} against your {yours['neighbor_recall']:.1%}"
         if self.beats_existing_:
             return "The best candidate is better than your map: " + (
@@ -150,15 +150,15 @@ def _ties(rivals: pd.DataFrame) -> list[str]:
         return [f"Tied with it, too close to call: {which}."]
     if len(eligible):
         second = eligible.iloc[0]
-        return [f"It is clearly ahead of the next, {second['name']} ({second['mean_score']:.3f})."]
+        return [f"It is clearly ahead of the next, {second['name']} ({second['mean_score']:z.3f})."]
     return []
 
 
 def _with_error(row: pd.Series) -> str:
     if row["score_error"] == 0:
-        return f"{row['mean_score']:.3f}, which the seed does not change"
+        return f"{row['mean_score']:z.3f}, which the seed does not change"
     error = f"{row['score_error']:.3f}" if row["score_error"] >= 0.0005 else "under 0.001"
-    return f"{row['mean_score']:.3f} (standard error {error}, over {row['n_seeds']} seeds)"
+    return f"{row['mean_score']:z.3f} (standard error {error}, over {row['n_seeds']} seeds)"
 
 
 def _listed(entries: list[str]) -> str:

@@ -223,8 +223,8 @@ def draw_histogram(
     if thresholds is not None:
         low, high = thresholds
         entries += [
-            (ax.axvline(low, c=FLAG_COLORS["dubious"], ls=":", lw=1.4), f"dubious < {low:.3f}"),
-            (ax.axvline(high, c=INK, ls="--", lw=1), f"trustworthy > {high:.3f}"),
+            (ax.axvline(low, c=FLAG_COLORS["dubious"], ls=":", lw=1.4), f"dubious < {low:z.3f}"),
+            (ax.axvline(high, c=INK, ls="--", lw=1), f"trustworthy > {high:z.3f}"),
         ]
         # Only a broken row is dubious with such a score, which the thresholds alone would deny.
         if flags is not None and (broken := (flags == "dubious") & (scores >= low)).any():

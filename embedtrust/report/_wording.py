@@ -34,7 +34,7 @@ def percent(share: float) -> str:
         return "<0.1%"
     if 0.999 < share < 1:
         return ">99.9%"
-    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
+    return f"{share:z.0%}" if share in (0, 1) else f"{share:z.1%}"
 
 
 def span(low: float, high: float) -> str:
@@ -56,7 +56,7 @@ def setting(share: float) -> str:
 
 def decimal(value: float) -> str:
     """Format a score or a loss."""
-    return "n/a" if pd.isna(value) else f"{value:.3f}"
+    return "n/a" if pd.isna(value) else f"{value:z.3f}"
 
 
 def counted(count: int, one: str, many: str) -> str:

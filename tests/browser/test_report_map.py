@@ -1,6 +1,7 @@
 """The report's map, and the panel that explains a row."""
 
 import io
+from copy import copy
 
 import matplotlib.image
 import numpy as np
@@ -43,7 +44,7 @@ def test_hover_names_a_row_and_a_click_lights_up_its_true_neighbours(visit, run)
     assert f"Score\n{run.audit.scores_[row]:.3f}" in text
     assert f"Most probably {run.model.transduction_[row]}" in text
     null = run.audit.null_scores_
-    side = "above" if run.audit.scores_[row] > np.median(null) else "below"
+    side = "higher than" if run.audit.scores_[row] > np.median(null) else "lower than"
     assert f"{run.audit.flags_[row].capitalize()}. It scores {side} " in text
 
     page.keyboard.press("Escape")
@@ -334,3 +335,11 @@ def test_every_dubious_row_has_a_reason_that_the_map_bears_out(visit, tmp_path):
         assert fact in reason
         kinds.add(kind)
     assert kinds == {"torn", "parted", "strays", "patch"}
+
+
+def test_no_zero_has_a_sign(visit, run, tmp_path):
+    audit = copy(run.audit)
+    audit.local_scores_ = np.full(len(run.X), -0.0004)
+    page = visit(write_report(tmp_path / "report.html", audit))
+    page.locator("#inspector li button").first.click()
+    assert "Local score\n0.000" in page.inner_text("#inspector")

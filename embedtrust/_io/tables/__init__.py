@@ -3,7 +3,7 @@
 This is the input layer of the command line, so its messages name command-line options.
 """
 
-from embedtrust._io.tables._cells import MISSING, fold, some
+from embedtrust._io.tables._cells import MISSING, fold, part_of, some
 from embedtrust._io.tables._features import (
     FeatureRecipe,
     choose_features,

@@ -77,6 +77,11 @@ def parse_numbers(cells: pd.Series, decimal: str, doubtful: str) -> np.ndarray:
     return np.array([parse(cell) for cell in cells], dtype=np.float64)
 
 
+def part_of(count: int, total: int, noun: str, whose: str = "the") -> str:
+    """Return words such as "2 of the 5 rows", or "the only row"."""
+    return f"{whose} only {noun}" if total == 1 else f"{count:,} of {whose} {total:,} {noun}s"
+
+
 def some(values: Iterable[object], limit: int = 8) -> str:
     """List the first few values for a message, and count the rest."""
     shown = [str(value) for value in values]

@@ -59,7 +59,8 @@ def read_table(
         return _read_array(path, dialect)
     if suffix in (".xls", ".ods", ".npz", ".h5", ".hdf5", ".h5ad", ".json", ".rds", ".zip"):
         raise ValueError(
-            f"Cannot read {path} as a table; expected delimited text, .xlsx, Parquet, FITS or .npy."
+            f"Cannot read {path} as a table; expected delimited text, JSON lines, .xlsx, Parquet, "
+            "FITS or .npy."
         )
     lines = _read_lines(path, dialect)
     if re.match(r'\s*\{\s*["}]', "".join(lines[:10])):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from embedtrust._io.tables._cells import MISSING, is_doubtful, some
+from embedtrust._io.tables._cells import MISSING, is_doubtful, part_of, some
 from embedtrust._io.tables._table import Table
 from embedtrust._preparation import Cells
 
@@ -47,4 +47,5 @@ def describe_faults(faults: dict[str, dict[int, str]], source: object, ids: pd.I
     if len(faults) > len(lines):
         lines.append(f"  and so on in {some(list(faults)[len(lines) :], 4)}")
     n_rows = len(set().union(*faults.values()))
-    return "\n".join([f"{source} has bad values in {n_rows:,} of its {len(ids):,} rows:", *lines])
+    where = part_of(n_rows, len(ids), "row", "its")
+    return "\n".join([f"{source} has bad values in {where}:", *lines])

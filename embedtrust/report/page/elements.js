@@ -18,7 +18,7 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const count = (number) => number.toLocaleString("en");
 const counted = (number, one, many) => `${count(number)} ${number === 1 ? one : many}`;
-const decimal = (number) => number.toFixed(3);
+const decimal = (number) => number.toFixed(3).replace("-0.000", "0.000");
 
 // Rounding must not turn "nearly" into "all" or "none".
 function percent(share, digits = 0) {

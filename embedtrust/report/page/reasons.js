@@ -28,8 +28,8 @@ function againstTheNull(rows, row) {
     const [low, high] = rows.thresholds.map(decimal);
     return `It scores ${decimal(rows.numbers.score[row])}; the thresholds are ${low} and ${high}.`;
   }
-  const [side, beyond] = share < 0.5 ? ["below", 1 - share] : ["above", share];
-  return `It scores ${side} ${beyond === 1 ? "all" : percent(beyond, 1) + " of"} shuffled rows.`;
+  const [side, beyond] = share < 0.5 ? ["lower", 1 - share] : ["higher", share];
+  return `It scores ${side} than ${beyond === 1 ? "all" : percent(beyond, 1) + " of"} shuffled rows do.`;
 }
 
 function whyBroken(rows, row, ranks) {
