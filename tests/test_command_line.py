@@ -19,6 +19,7 @@ from embedtrust.cli import main
 from embedtrust.cli._options import parse_options
 from embedtrust.cli._outputs import planned_files
 from embedtrust.cli._record import write_record
+from embedtrust.cli._unused import describe_unused
 from embedtrust.datasets import make_grb_like
 
 PRIORS = {"MS": 60, "NSM": 19, "MGF": 1, "LM": 20}
@@ -26,7 +27,7 @@ BURSTS = make_grb_like(120)
 X = BURSTS.data.iloc[:, :6]
 TABLE = pd.concat([BURSTS.ids, X, BURSTS.target], axis=1)
 PAGES = "command-line", "input-files", "saved-models"
-QUICK = "--reducer pca --permutations 3 --jobs 1 --quiet --format svg --out out"
+QUICK = "--reducer pca --jobs 1 --quiet --format svg --out out"
 LABELS = "--id name --label progenitor --priors MS=60,NSM=19,MGF=1,LM=20"
 
 
@@ -38,7 +39,8 @@ def workplace(tmp_path, monkeypatch):
 
 def arguments(line):
     command, *rest = line.split()
-    return [command, *QUICK.split(), *rest]
+    shuffles = [] if command == "classify" else ["--permutations", "3"]
+    return [command, *QUICK.split(), *shuffles, *rest]
 
 
 def run(line):
@@ -426,3 +428,56 @@ def test_a_row_with_no_class_is_shown_with_no_probability(capsys):
         assert second[cell].isspace()
     words = re.sub(r"(<[^>]*>|\s)+", " ", Path("out/report.html").read_text("utf-8"))
     assert "away dubious new; far; unreached none n/a " in words
+
+
+def test_an_ignored_option_is_named_and_changes_no_result(capsys):
+    plain = run("audit t.csv --label progenitor")
+    assert "Ignored" not in "".join(capsys.readouterr())
+    assert run("audit t.csv --label progenitor --priors MS=1,Bogus=3 --sheet 2").equals(plain)
+    said, page = "".join(capsys.readouterr()), Path("out/report.html").read_text("utf-8")
+    for sentence in (
+        "Ignored --priors (except to spell the labels), since audit gives no classes; run does.",
+        "Ignored --sheet, since the format of t.csv has no use for that.",
+    ):
+        assert said.count(sentence) == page.count(sentence) == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "ignored"),
+    [
+        ("run t.csv --label y --priors a=1,b=2 --repeats 2 --groups g --unlabelled x", ""),
+        ("demo --paper grb --priors a=1,b=2", ""),
+        ("audit t.csv --paper grb --permutations 0 --groups g --check-islands", ""),
+        ("tune t.csv --permutations 0 --embedding a,b --reducer pca --scheduler s", ""),
+        ("tune t.csv --kernel=rbf --gamma 2 --no-calibrate", "--kernel --gamma --no-calibrate"),
+        ("tune t.csv --grid reducer=pca,umap --reducer tsne", "--reducer"),
+        ("audit t.csv --label y --prior-mode soft --candidates c", "--prior-mode --candidates"),
+        ("classify t.csv --label y --repeats 2 --groups g --paper grb", "--repeats --groups"),
+        ("classify t.csv --label y --paper scdeed --permutations 9", "--paper --permutations"),
+        ("classify t.csv --label y --embedding a,b --reducer pca", "--reducer"),
+        ("demo --permutations 0 --permute rows", "--permute"),
+        ("audit t.csv --permutations 0 --no-check-islands --groups g", "--groups"),
+        ("audit t.csv --unlabelled x --new-sheet s", "--unlabelled --new-sheet"),
+        ("audit t.csv --embedding-file e.csv --embedding-header-line 0", ""),
+        ("audit t.h5ad --ids names.txt --decimal comma", "--ids --decimal"),
+    ],
+)
+def test_only_unused_options_are_called_ignored(line, ignored):
+    sentences = describe_unused(parse_options([*line.split(), "--out", "o"]))
+    named = " ".join(sentence.partition(", since")[0] for sentence in sentences)
+    assert re.findall(r"--[a-z-]+", named) == ignored.split()
+
+
+@pytest.mark.parametrize(
+    ("command", "listed"),
+    [
+        ("run", {"priors", "groups"}),
+        ("audit", {"groups"}),
+        ("tune", {"groups"}),
+        ("classify", {"priors"}),
+    ],
+)
+def test_short_help_lists_what_the_command_uses(capsys, command, listed):
+    with pytest.raises(SystemExit, match="0"):
+        parse_options([command, "--help"])
+    assert set(re.findall("--(priors|groups)", capsys.readouterr().out)) == listed

@@ -20,6 +20,7 @@ from embedtrust.cli._outputs import planned_files, write_outputs
 from embedtrust.cli._results import result_tables
 from embedtrust.cli._screen import Screen
 from embedtrust.cli._summary import summarise
+from embedtrust.cli._unused import describe_unused
 
 _CONNECT_SECONDS = 10
 # Threads take turns: they share the warnings that become a run's notes, and pyplot's figures.
@@ -29,6 +30,8 @@ _TURN = threading.RLock()
 def run_command(options: Namespace, stop_if_interrupted: Callable[[], None]) -> None:
     """Do what demo, run, audit, classify or tune asks for."""
     screen, names, quiet = Screen(), planned_files(options), options.quiet
+    for sentence in describe_unused(options):
+        screen.warn(sentence)
     folder = OutputFolder(options.out, options.command, input_paths(options), screen.say)
     with folder.claimed(names) as drafts, _TURN, screen.watching(quiet), shown(not quiet):
         if options.save_model:

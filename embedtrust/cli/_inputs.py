@@ -85,9 +85,7 @@ def load_study(options: Namespace, screen: Screen) -> Study:
         study.candidates = _yes_or_no(table, options.candidates)[study.rows.kept]
     if study.confidence is not None:
         study.confidence = study.confidence[study.rows.kept]
-    if options.groups and not (options.flags or options.check_islands):
-        screen.note("--groups needs flags or islands, and this run makes neither.")
-    elif options.groups:
+    if options.groups and (options.flags or options.check_islands):
         groups, notes = tables.tidy_labels(table.text(options.groups), ["-1"])
         screen.note(*(notes if options.groups != options.label else ()))
         study.groups = np.where(groups == "", np.array(None), groups)[study.rows.kept]

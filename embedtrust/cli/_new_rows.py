@@ -15,6 +15,16 @@ from embedtrust.cli._study import NewTable
 from embedtrust.saved import Answers, Inputs
 
 
+def dialect_of(options: Namespace, file: str, new_rows: bool = False) -> Dialect:
+    """Return what the options say of how the file of the option `file` is written."""
+    prefix = "" if file == "table" else file.removesuffix("_file") + "_"
+    return Dialect(
+        **{name: getattr(options, prefix + name) for name in tables.DIALECT_SETTINGS},
+        option_prefix="--" + prefix.replace("_", "-"),
+        new_rows=new_rows,
+    )
+
+
 def read_file(
     options: Namespace,
     file: str,
@@ -24,15 +34,9 @@ def read_file(
     new_rows: bool = False,
 ) -> Table:
     """Read the file of one option, with the dialect options that go with it."""
-    prefix = "" if file == "table" else file.removesuffix("_file") + "_"
-    settings = ("separator", "decimal", "encoding", "header_line", "sheet")
     table = tables.read_table(
         getattr(options, file),
-        Dialect(
-            **{name: getattr(options, prefix + name) for name in settings},
-            option_prefix="--" + prefix.replace("_", "-"),
-            new_rows=new_rows,
-        ),
+        dialect_of(options, file, new_rows),
         text_columns=list(filter(None, text_columns)),
         expected=expected,
     )
@@ -47,6 +51,7 @@ def read_new_table(
     id_column, label, names = inputs.id_column, inputs.label_column, inputs.valid.names
     if _h5ad.is_h5ad(path := getattr(options, file)):
         table = _h5ad.read_new_cells(path, inputs.cells, names, id_column or "id")
+        screen.note(*dialect_of(options, file).describe_unused(path))
     else:
         table = read_file(options, file, screen, [id_column, label], names, new_rows=True)
     features = inputs.features.columns_in(table)

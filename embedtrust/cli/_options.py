@@ -2,7 +2,7 @@
 
 import argparse
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -71,7 +71,9 @@ _DIALECT: dict[str, dict[str, Any]] = {
 _COMMON = {
     *("--id", "--features", "--exclude", "--log", "--bad-values", "--standardise", "--label"),
     *("--embedding", "--reducer", "--priors", "--out", "--save-model", "--rows", "--grid"),
+    "--groups",
 }
+_NOT_ITS_OWN = {"audit": "--priors", "tune": "--priors", "classify": "--groups"}
 
 # An option's flag, the name of its value, its help, and anything else for add_argument.
 _Option = tuple[str, str | None, str, dict[str, Any]]
@@ -222,13 +224,16 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"embedtrust: error: {message} (see {self.prog} --help)\n")
 
 
-def _add(parser: argparse.ArgumentParser, groups: dict[str, list[_Option]], brief: bool) -> None:
+def _add(
+    parser: argparse.ArgumentParser, groups: dict[str, list[_Option]], brief: Collection[str] = ()
+) -> None:
+    """Add the options. If any are named in `brief`, the help shows only those."""
     for title, options in groups.items():
         group = parser if brief else parser.add_argument_group(title)
         for flags, metavar, text, more in options:
             named: dict[str, Any] = {"metavar": metavar} if metavar else {}
             action = group.add_argument(*flags.split(), help=text, **named, **more)
-            if brief and flags.split()[0] not in _COMMON:
+            if brief and flags.split()[0] not in brief:
                 action.help = argparse.SUPPRESS
 
 
@@ -253,7 +258,7 @@ def _add_predict(command: argparse.ArgumentParser) -> None:
     text = f"{_FORMATS}; or - for standard input"
     command.add_argument("table", metavar="TABLE", type=Path, help=text)
     command.add_argument("--help-all", action="help", help=argparse.SUPPRESS)
-    _add(command, {"input and output": _OWN["predict"]}, brief=False)
+    _add(command, {"input and output": _OWN["predict"]})
     _add_dialects(command, brief=False)
 
 
@@ -283,11 +288,12 @@ def build_parser(brief: bool = True) -> argparse.ArgumentParser:
         command.add_argument("--help-all", action="help", help="show every option and exit")
         if brief:
             command.epilog = "These are the options that most runs need. --help-all shows the rest."
-        _add(command, {name: _OWN.get(name, [])}, brief)
+        shown = _COMMON - {_NOT_ITS_OWN.get(name)} if brief else ()
+        _add(command, {name: _OWN.get(name, [])}, shown)
         if name != "demo":
             command.add_argument("table", metavar="TABLE", type=Path, help=_FORMATS)
-            _add(command, _INPUT, brief)
-        _add(command, _METHOD, brief)
+            _add(command, _INPUT, shown)
+        _add(command, _METHOD, shown)
         if name != "demo":
             _add_dialects(command, brief, "labels-", "embedding-", "new-")
     return parser
@@ -301,6 +307,7 @@ def parse_options(argv: Sequence[str]) -> argparse.Namespace:
         return options
     parser.prog += f" {options.command}"
     options.command_line = shlex.join(["embedtrust", *argv])
+    options.given = list(dict.fromkeys(word.partition("=")[0] for word in argv))
     if options.command == "predict":
         return options
     options.classifies = options.command in ("demo", "run", "classify")

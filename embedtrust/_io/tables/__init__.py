@@ -13,5 +13,5 @@ from embedtrust._io.tables._features import (
 from embedtrust._io.tables._formats import STANDARD_INPUT, add_ids, read_table, reading
 from embedtrust._io.tables._labels import join_labels, tidy_labels
 from embedtrust._io.tables._numbers import describe_faults, read_cells
-from embedtrust._io.tables._table import Dialect, Table, numbered_columns
+from embedtrust._io.tables._table import DIALECT_SETTINGS, Dialect, Table, numbered_columns
 from embedtrust._io.tables._writing import json_lines, write_csv

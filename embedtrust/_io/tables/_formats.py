@@ -49,14 +49,20 @@ def read_table(
     """
     path, dialect = STANDARD_INPUT if str(path) == "-" else Path(path), dialect or Dialect()
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+
+    def using(table: Table, *settings: str) -> Table:
+        table.notes += dialect.describe_unused(path, *settings)
+        return table
+
     if suffix in (".xlsx", ".xlsm"):
-        return _read_workbook(path, dialect, text_columns, expected)
+        table = _read_workbook(path, dialect, text_columns, expected)
+        return using(table, "sheet", "decimal", "header_line")
     if suffix in (".parquet", ".pq") or (path.is_dir() and any(path.rglob("*.parquet"))):
-        return _read_parquet(path, dialect)
+        return using(_read_parquet(path, dialect))
     if suffix in (".fits", ".fit", ".fts"):
-        return _read_fits(path, dialect)
+        return using(_read_fits(path, dialect), "sheet")
     if suffix == ".npy":
-        return _read_array(path, dialect)
+        return using(_read_array(path, dialect))
     if suffix in (".xls", ".ods", ".npz", ".h5", ".hdf5", ".h5ad", ".json", ".rds", ".zip"):
         raise ValueError(
             f"Cannot read {path} as a table; expected delimited text, JSON lines, .xlsx, Parquet, "
@@ -64,12 +70,14 @@ def read_table(
         )
     lines = _read_lines(path, dialect)
     if re.match(r'\s*\{\s*["}]', "".join(lines[:10])):
-        return _read_json_lines(path, lines, dialect)
+        return using(_read_json_lines(path, lines, dialect), "encoding")
     head = "".join(line[:5000] for line in lines[:2000] if line[0] in "#<B| ")
     for name, signature in _SIGNATURES.items():
         if re.search(f"(?m)^{signature}", head):
-            return _read_with_astropy(path, lines, name, dialect)
-    return parse_delimited(lines, path, dialect, text_columns, expected)
+            table = _read_with_astropy(path, lines, name, dialect)
+            return using(table, "encoding", *["sheet"] * (name == "votable"))
+    table = parse_delimited(lines, path, dialect, text_columns, expected)
+    return using(table, "encoding", "separator", "decimal", "header_line")
 
 
 def _read_lines(path: Path, dialect: Dialect) -> list[str]:

@@ -10,6 +10,8 @@ import pandas as pd
 from embedtrust._io.tables._cells import MISSING, as_text, fold, parse_numbers, some
 from embedtrust._io.tables._kinds import INDEX_NAME, are_numbers, are_padded_ids, kind_of_whole
 
+DIALECT_SETTINGS = ("separator", "decimal", "encoding", "header_line", "sheet")
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -27,6 +29,16 @@ class Dialect:
     def option(self, name: str) -> str:
         """Return the command-line option that sets `name` for this file."""
         return self.option_prefix + name
+
+    def describe_unused(self, path: Path, *used: str) -> list[str]:
+        """Return a sentence on any settings that were given, but that `path`'s reader lacks."""
+        given = [name for name in DIALECT_SETTINGS if getattr(self, name) is not None]
+        unused = ", ".join(
+            self.option(name.replace("_", "-")) for name in given if name not in used
+        )
+        return [f"Ignored {unused}, since the format of {path.name} has no use for that."] * bool(
+            unused
+        )
 
 
 def numbered_columns(count: int) -> list[str]:
