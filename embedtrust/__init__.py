@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from embedtrust.reliability import EmbeddingReliability, reliability_scores
     from embedtrust.saved import SavedModel, load_model, save_model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "EmbedTrustWarning",
