@@ -20,6 +20,7 @@ from numba.core import event
 
 from embedtrust import EmbedTrustWarning
 from embedtrust.cli import _commands, _screen, main
+from embedtrust.cli._interrupts import interruptible
 from embedtrust.datasets import make_grb_like
 
 COMMAND = [sys.executable, "-m", "embedtrust"]
@@ -127,6 +128,22 @@ def swallowed_before_long_work(stop):
 def disguised(stop):
     swallowed(stop)
     raise RuntimeError("no compiled object yet")
+
+
+@pytest.mark.usefixtures("ctrl_c_is_heard")
+def test_a_slow_clean_up_after_a_disguised_interrupt_is_not_cut_short():
+    cleaned = []
+
+    def work():
+        try:
+            disguised(signal.SIGINT)
+        finally:
+            time.sleep(0.7)
+            cleaned.append(True)
+
+    with pytest.raises(KeyboardInterrupt), interruptible(own_process=False):
+        work()
+    assert cleaned
 
 
 @pytest.mark.usefixtures("ctrl_c_is_heard")

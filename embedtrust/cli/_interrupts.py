@@ -30,7 +30,7 @@ def interruptible(*, own_process: bool) -> Iterator[Callable[[], None]]:
     """
     received: list[int] = []
     finished = threading.Event()
-    armed = True
+    armed, handled_by_caller = True, sys.exception()
 
     def check() -> None:
         if received:
@@ -38,7 +38,8 @@ def interruptible(*, own_process: bool) -> Iterator[Callable[[], None]]:
 
     def handle(number: int, _: object) -> None:
         received.append(number)
-        if armed and not _is_interrupt(sys.exception()):  # or it would cut the clean-up short
+        # A repeat must not cut short the clean-up after the first, whatever error that became.
+        if armed and (len(received) == 1 or sys.exception() is handled_by_caller):
             raise KeyboardInterrupt
 
     def insist() -> None:
@@ -77,12 +78,6 @@ def interruptible(*, own_process: bool) -> Iterator[Callable[[], None]]:
         finally:
             armed = False
             check()  # also where a library has turned the interrupt into another error
-
-
-def _is_interrupt(error: BaseException | None) -> bool:
-    while error is not None and not isinstance(error, KeyboardInterrupt):
-        error = error.__context__
-    return error is not None
 
 
 def _signal_main_thread(number: int) -> None:
