@@ -114,5 +114,7 @@ def _displays(options: Namespace, study: Study, analysis: Analysis) -> Iterator[
     if (model := analysis.propagation) is not None:
         shown |= known
         shown["dubious"] = fitted["flag"] == "dubious" if options.flags else None
-        shown["new_probabilities"] = added[model.get_feature_names_out()] if len(added) else None
+        if len(added):  # a row with no class holds the priors, which are no finding
+            probabilities = added[model.get_feature_names_out()]
+            shown["new_probabilities"] = probabilities.where(added["predicted"].notna(), axis=0)
         yield "classes", ClassProbabilityDisplay.from_estimator(model, audit.embedding_, **shown)
