@@ -2,8 +2,9 @@
 
 Walks from such a cluster all take long to reach a label. So rows are added to a growing graph from
 the slowest down, and a piece of it is a cluster once most of the edges that led out of it have
-turned inwards. The tail of a labelled cluster never closes in that way. Outliers that lie together
-are a group too, however loosely they are bound.
+turned inwards. One side of a labelled class can close by chance, and so can all of it but its
+labels, so a piece must also stand apart from the other rows. Outliers that lie together are a group
+too, however loosely they are bound.
 """
 
 import numpy as np
@@ -12,25 +13,20 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from embedtrust.propagation._evidence import Evidence
+from embedtrust.propagation._evidence import Evidence, RowEvidence
 from embedtrust.propagation._yardstick import Yardstick
 
 MIN_ROWS = 5
 _FAR_SHARE = 0.9
 _MAX_LEAK = 0.1  # of a group's edges, by weight
 _CLOSURE = 0.4  # of the most that led out of it as it grew
-# In few dimensions chance leaves clumps too. Against a class's radius, a real group is set off by
-_GAP = 0.5  # edges this long,
-_DISTANCE = 4.0  # or lies this far from the labels.
+# In standard deviations within the classes. A class's own rows can lie this far from its labels,
+_LEAST_DISTANCE = 2.5
+_LEAK_PER_DISTANCE = 0.006  # and chance closes off a part of it nearly this well.
 
 
 def novel_groups(
-    evidence: Evidence,
-    far: NDArray,
-    outlying: NDArray,
-    labelled: NDArray,
-    yardstick: Yardstick | None,
-    radius: float,
+    evidence: Evidence, far: NDArray, outlying: NDArray, labelled: NDArray, n_jobs: int | None
 ) -> NDArray[np.intp]:
     """Return each row's group, numbered from the largest, or -1."""
     graph, steps = evidence.graph, np.full(len(far), np.inf)
@@ -42,14 +38,7 @@ def novel_groups(
     tops = _sweep(
         order, edges.indptr.astype(np.intp), edges.indices.astype(np.intp), edges.data, far
     )
-    found = _members(tops)
-    if yardstick is not None and graph.points is not None:
-        found = [
-            rows
-            for rows in found
-            if _gap(rows, edges, graph.points, yardstick.whitening) > _GAP * radius
-            or np.median(yardstick.distances(graph.points[rows])) > _DISTANCE * radius
-        ]
+    found = _standing_apart(evidence, tops, n_jobs)
     strays = outlying & ~labelled
     strays[np.concatenate([np.empty(0, int), *found])] = False
     found += _linked(np.flatnonzero(strays), edges)
@@ -72,12 +61,24 @@ def _linked(rows: NDArray[np.intp], edges: sparse.csr_array) -> list[NDArray]:
     return [rows[piece] for piece in _members(pieces) if len(piece) >= MIN_ROWS]
 
 
-def _gap(rows: NDArray, edges: sparse.csr_array, points: NDArray, whitening: NDArray) -> float:
-    """The median length of the edges that leave `rows`."""
-    tails, heads = edges[rows].nonzero()
-    leaving = ~np.isin(heads, rows)
-    spans = (points[rows[tails[leaving]]] - points[heads[leaving]]) @ whitening
-    return float(np.median(np.linalg.norm(spans, axis=1))) if len(spans) else np.inf
+def _standing_apart(evidence: Evidence, tops: NDArray, n_jobs: int | None) -> list[NDArray]:
+    """Return the pieces that lie beyond the classes. The nearer one lies, the less it may leak."""
+    graph, pieces, rest = evidence.graph, _members(tops), tops[evidence.reached] < 0
+    assert evidence.rows is not None
+    assert evidence.landmarks is not None
+    distances = np.full(len(tops), _LEAST_DISTANCE)  # without features, closure alone decides
+    if pieces and graph.places is not None:
+        # A large piece would draw a class's centre to itself, and swell the scatter that judges it.
+        others = RowEvidence._make(np.asarray(values)[rest] for values in evidence.rows)
+        yardstick = Yardstick.fit(others, graph.places[evidence.landmarks.rows], rest[rest], n_jobs)
+        distances[tops >= 0] = yardstick.distances(graph.places[tops >= 0], n_jobs)
+
+    def stands_apart(rows: NDArray) -> bool:
+        edges, distance = graph.edges[rows], np.median(distances[rows])
+        leak = edges.data[tops[edges.indices] != tops[rows[0]]].sum() / edges.data.sum()
+        return leak == 0 or (distance >= _LEAST_DISTANCE and leak < _LEAK_PER_DISTANCE * distance)
+
+    return list(filter(stands_apart, pieces))
 
 
 @njit(cache=True, nogil=True)

@@ -67,16 +67,14 @@ def find_novelty(evidence: Evidence, n_jobs: int | None) -> tuple[Novelty, NDArr
     log_odds = np.full(len(reached), np.inf)
     log_odds[reached] = along
 
-    yardstick, radius, places = None, 0.0, evidence.landmarks.reference
+    yardstick, places = None, evidence.landmarks.reference
     straight = np.full(len(reached), -np.inf)
     if places is not None and graph.points is not None:
-        yardstick, radius = Yardstick.fit(rows, places.rows, free[reached], n_jobs)
+        yardstick = Yardstick.fit(rows, places.rows, free[reached], n_jobs)
         straight = yardstick.log_odds(graph.points, n_jobs)
     log_odds = np.maximum(log_odds, straight)
 
-    groups = novel_groups(
-        evidence, log_odds > FAR, straight > OUTLYING, known > 0, yardstick, radius
-    )
+    groups = novel_groups(evidence, log_odds > FAR, straight > OUTLYING, known > 0, n_jobs)
     novelty = 1 - (1 - expit(log_odds + GROUP_BONUS * (groups >= 0))) * graph.typicality
     return Novelty(novelty * (1 - known), yardstick), groups
 

@@ -31,8 +31,8 @@ class Yardstick:
     @classmethod
     def fit(
         cls, rows: RowEvidence, places: NDArray, free: NDArray[np.bool_], n_jobs: int | None
-    ) -> tuple["Yardstick", float]:
-        """Return that of the reached `rows` and the labels' `places`, and a class's radius by it.
+    ) -> "Yardstick":
+        """Return that of the reached `rows` and the labels' `places`.
 
         The `free` rows, which have no label, set its scale.
         """
@@ -50,7 +50,7 @@ class Yardstick:
         # However many labels there are, a row near its class's radius is no outlier.
         spread = float(max(high - low, radius / 4, 1e-6))
         fence = float(radius + median) / 2 + _FENCE * spread
-        return replace(bare, fence=fence, spread=spread), radius
+        return replace(bare, fence=fence, spread=spread)
 
     def distances(self, points: NDArray[np.float64], n_jobs: int | None = 1) -> NDArray[np.float64]:
         """Return those of any rows, from their centred features."""
