@@ -187,6 +187,7 @@ def test_the_propagation_is_told_as_it_ran(labelled, kernel, calibrate, mode):
         "labels of 4 rows (1 high and 3 low)": True,
         "12-nearest-neighbour graph": kernel == "knn",
         "gamma=0.7": kernel == "rbf",
+        "found on the graph of each row's nearest neighbours": kernel != "knn",
         "Euclidean": kernel != "precomputed",
         "precomputed affinities": kernel == "precomputed",
         "priors were 62.5% high and 37.5% low": priors is not None,

@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import rbf_kernel
 
 from embedtrust import PriorWeightedLabelPropagation as Propagation
+from embedtrust.datasets import GRB_PRIORS, make_grb_like
 from embedtrust.model_selection import suggest_labels
 
 pytestmark = pytest.mark.filterwarnings("ignore:No label reaches:embedtrust.EmbedTrustWarning")
@@ -84,6 +86,83 @@ def test_labelled_gaussians_raise_no_alarm(n_features, each):
     model = Propagation().fit(points, labels(truth, each))
     assert model.describe_novelty() is None
     assert np.mean(model.novelty_ > 0.5) < 0.15
+
+
+@pytest.mark.parametrize("n_rows", [300, 500, 1000])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"metric": "manhattan"},
+        {"kernel": "rbf"},
+        {"kernel": "rbf", "gamma": 20, "calibrate": False},
+        {"kernel": "precomputed"},
+    ],
+)
+def test_simulated_bursts_have_a_group_only_where_a_class_has_no_label(settings, n_rows):
+    for seed in range(10 if n_rows == 500 else 2):
+        bursts = make_grb_like(n_rows, random_state=seed)
+        is_precomputed = settings.get("kernel") == "precomputed"
+        fitted = rbf_kernel(bursts.data, gamma=20) if is_precomputed else bursts.data
+        model = Propagation(**settings).fit(fitted, bursts.target)
+        assert model.describe_novelty() is None
+        groups = model.with_labels(bursts.target.where(bursts.target != "LM")).novel_groups_
+        assert np.mean((groups == 0) == (bursts.truth == "LM")) > 0.97
+
+
+@pytest.mark.parametrize("gamma", ["auto", 20, 1e4])
+@pytest.mark.parametrize("calibrate", [True, False])
+def test_the_findings_of_an_rbf_fit_are_those_of_the_neighbour_graph(gamma, calibrate):
+    bursts = make_grb_like(300)
+    expected = Propagation(GRB_PRIORS).fit(bursts.data, bursts.target)
+    model = Propagation(GRB_PRIORS, kernel="rbf", gamma=gamma, calibrate=calibrate)
+    first = suggest_labels(Propagation(kernel="rbf", gamma=gamma), bursts.data)
+    pd.testing.assert_frame_equal(first, suggest_labels(Propagation(), bursts.data))
+    model.fit(bursts.data, bursts.target)
+    assert_array_equal(model.novelty_, expected.novelty_)
+    pd.testing.assert_frame_equal(suggest_labels(model), suggest_labels(expected))
+    columns = ["share", "share_low", "share_high"]
+    assert_array_equal(model.summary()[columns][:4], expected.summary()[columns])
+    low, high = model.summary().loc["LM", ["share_low", "share_high"]]
+    assert 0.15 < low < np.mean(bursts.truth == "LM") < high < 0.25
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_width_of_precomputed_affinities_changes_no_group_and_hardly_a_share(form):
+    wide, narrow = (
+        Propagation(kernel="precomputed").fit(form(rbf_kernel(X, gamma=gamma)), Y)
+        for gamma in (0.05, 5)
+    )
+    assert np.mean((narrow.novel_groups_ == 0) == (TRUTH == 2)) > 0.99
+    assert_array_equal(wide.novel_groups_, narrow.novel_groups_)
+    # The narrow kernel finds a few rows untypical, which may move a bound by one row.
+    highs = (model.summary()["share_high"] * len(X) for model in (wide, narrow))
+    assert_allclose(*highs, rtol=0, atol=1.01)
+    assert np.mean(narrow.novelty_[TRUTH < 2] > 0.9) < 0.01
+
+
+def test_a_group_is_called_unreached_only_if_the_classifier_does_not_reach_it():
+    model = Propagation(kernel="rbf").fit(X + 4 * (TRUTH[:, None] == 2), Y)
+    assert model.reached_.all()
+    assert "100 rows around row" in model.describe_novelty()
+    assert "(unreached)" not in model.describe_novelty()
+
+
+@pytest.mark.parametrize("n_features", [5, 30])
+def test_a_class_with_one_label_among_classes_with_many_is_no_group(n_features):
+    for seed in range(5):
+        points, truth = make_blobs([600] * 3, centers=7 * np.eye(3, n_features), random_state=seed)
+        y = labels(truth, 20, without=2)
+        y[np.argmax(truth == 2)] = 2
+        assert Propagation().fit(points, y).describe_novelty() is None
+
+
+@pytest.mark.parametrize("n_features", [2, 5, 30])
+def test_an_unlabelled_class_of_half_the_rows_is_a_group(n_features):
+    centres = 6 * np.eye(3, n_features, k=-1)
+    points, truth = make_blobs([200, 200, 400], centers=centres, random_state=1)
+    model = Propagation().fit(points, labels(truth, 5, without=2))
+    assert np.mean((model.novel_groups_ == 0) == (truth == 2)) > 0.98
 
 
 def test_ten_rows_beyond_one_end_of_a_class_are_marked_whether_fitted_or_new():

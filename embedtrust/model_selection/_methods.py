@@ -329,6 +329,8 @@ def _shares_and_novelty(model: PriorWeightedLabelPropagation) -> Iterator[str]:
         "labels covered, and an unlabelled cluster of five or more rows far from every label "
         "counted as a novel group."
     )
+    if model.kernel != "knn":
+        yield "Shares and novelty were found on the graph of each row's nearest neighbours."
 
 
 def _graph(model: PriorWeightedLabelPropagation) -> str:

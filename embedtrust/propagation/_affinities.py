@@ -69,6 +69,23 @@ def neighbor_weights(
     return np.exp(-decay * relative**2) * overlap**2
 
 
+def as_neighbors(strongest: sparse.csr_array) -> tuple[sparse.csr_array, NDArray[np.float64]]:
+    """Return the weights and typicality of the neighbour graph of rows' `strongest` affinities.
+
+    They are read as Gaussians of a distance, whose width cancels. Rows may differ in their number.
+    """
+    tails, n_rows = strongest.tocoo().row, strongest.shape[0]
+    distances = np.sqrt(-np.log(np.minimum(strongest.data, 1)))
+    nearest, radii = np.full(n_rows, np.inf), np.full(n_rows, _ROUNDING**0.5)
+    np.minimum.at(nearest, tails, distances)
+    np.maximum.at(radii, tails, distances)
+    around = strongest.sign() @ radii / np.maximum(np.diff(strongest.indptr), 1)
+    overlap = _overlaps(strongest.indptr, strongest.indices)
+    directed = strongest.copy()
+    directed.data = np.exp(-DECAY * (distances / radii[tails]) ** 2) * overlap**2
+    return (directed + directed.T) / 2, typicality(nearest, around[:, None])
+
+
 def typicality(nearest: NDArray, radii: NDArray) -> NDArray[np.float64]:
     """Return 1 for a row that lies among its neighbours, falling to 0 as it lies further out.
 
@@ -102,3 +119,18 @@ def _count_shared(indices: NDArray, graph: NDArray, fitted: bool) -> NDArray:
         if fitted:
             is_neighbor[i] = 0
     return shared
+
+
+@njit(cache=True, nogil=True)
+def _overlaps(indptr: NDArray, indices: NDArray) -> NDArray:
+    """Return for each edge the share of its tail's neighbourhood that is also its head's."""
+    overlaps, owner = np.ones(len(indices)), np.full(len(indptr), -1)
+    for i in range(len(indptr) - 1):
+        owner[i] = i
+        for edge in range(indptr[i], indptr[i + 1]):
+            owner[indices[edge]] = i
+        for edge in range(indptr[i], indptr[i + 1]):
+            for onward in range(indptr[indices[edge]], indptr[indices[edge] + 1]):
+                overlaps[edge] += owner[indices[onward]] == i
+            overlaps[edge] /= indptr[i + 1] - indptr[i] + 1
+    return overlaps

@@ -63,7 +63,7 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         A sparse graph of nearest neighbours; the dense ``exp(-gamma * distance**2)``; or `X`
         itself as non-negative affinities to the fitted rows. Dense graphs take 10,000 rows at most.
     n_neighbors : int, default=10
-        Neighbours of each row.
+        Neighbours of each row. Suggestions, novelty and shares use them with every kernel.
     gamma : float or "auto", default="auto"
         For ``"rbf"``. ``"auto"`` is 4 over the squared median distance to the last neighbour.
     metric : str, default="euclidean"
@@ -187,7 +187,8 @@ class PriorWeightedLabelPropagation(ClassifierMixin, TransformerMixin, BaseEstim
         `~embedtrust.model_selection.suggest_labels` checks the arguments, and names the rows.
         """
         check_is_fitted(self)
-        inference = self._inference if self.calibrate else self._infer(self._findings.evidence)
+        evidence = self._findings.evidence
+        inference = self._inference if evidence is self._evidence else self._infer(evidence)
         return next_labels(self._findings, inference.probabilities, self.classes_, allowed, n)
 
     def fit_transform(

@@ -12,16 +12,22 @@ from embedtrust.propagation._shares import ShareEstimate
 
 
 class Findings:
-    """These do not depend on the priors, nor on whether the classes are calibrated."""
+    """These do not depend on the priors, nor on whether the classes are calibrated.
+
+    They are found on the neighbour graph, whatever the kernel. Under a fixed width, a label with
+    weak edges stops few walks, so that its own class would look far from it.
+    """
 
     def __init__(self, evidence: Evidence, n_jobs: int | None) -> None:
-        self._given, self._n_jobs = evidence, n_jobs
+        self.given, self._n_jobs = evidence, n_jobs
+        self._graph = evidence.graph.neighbors or evidence.graph
 
     @cached_property
     def evidence(self) -> Evidence:
-        """The calibrated method's, which the published one has no need of."""
-        given = self._given
-        return given if given.rows else propagate(given.graph, given.labels, True, self._n_jobs)
+        """The calibrated method's on the neighbour graph, whichever the classifier used."""
+        if self.given.rows and self.given.graph is self._graph:
+            return self.given
+        return propagate(self._graph, self.given.labels, True, self._n_jobs)
 
     @cached_property
     def shares(self) -> ShareEstimate:
@@ -31,7 +37,9 @@ class Findings:
     @property
     def novelty(self) -> Novelty:
         """Of the fitted rows, and of new ones."""
-        return self._novelty_and_groups[0]
+        novelty = self._novelty_and_groups[0]
+        # A kernel that takes no rows as points gives a yardstick no new ones to measure.
+        return replace(novelty, yardstick=None) if self.given.graph.points is None else novelty
 
     @property
     def groups(self) -> NDArray[np.intp]:
@@ -40,17 +48,17 @@ class Findings:
 
     def typical_first(self, chosen: NDArray[np.bool_] | bool = True) -> NDArray[np.intp]:
         """Return the `chosen` rows of the novel groups, group by group, the most typical first."""
-        graph, rows = self._given.graph, np.flatnonzero((self.groups >= 0) & chosen)
+        graph, rows = self._graph, np.flatnonzero((self.groups >= 0) & chosen)
         degrees = graph.weights[rows].sum(axis=1).astype(np.float32)  # rounding must not decide
         return rows[np.lexsort((graph.ranks[rows], -degrees, self.groups[rows]))]
 
     @cached_property
     def _novelty_and_groups(self) -> tuple[Novelty, NDArray[np.intp]]:
-        labels = self._given.labels
+        labels = self.given.labels
         doubtful = np.flatnonzero(~labels.believed)
         if len(doubtful) in (0, len(labels.rows)):
             return find_novelty(self.evidence, self._n_jobs)
         # A label that is probably wrong covers nothing.
         labels = labels.without(doubtful)
         labels = replace(labels, codes=np.unique(labels.codes, return_inverse=True)[1])
-        return find_novelty(propagate(self._given.graph, labels, True, self._n_jobs), self._n_jobs)
+        return find_novelty(propagate(self._graph, labels, True, self._n_jobs), self._n_jobs)

@@ -1,6 +1,6 @@
 """Similarity graphs over the fitted rows, and the edges of new rows to them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from embedtrust._fields import Fields, Tree
 from embedtrust._neighbors import METRICS, NeighborIndex, ReferenceRows, dense, holds_distances
 from embedtrust.propagation._affinities import (
     DECAY,
+    as_neighbors,
     content_order,
     fingerprints,
     neighbor_weights,
@@ -42,6 +43,7 @@ class SimilarityGraph:
     ranks: NDArray[np.intp]  #: an order of the rows that follows from their values
     duplicate_of: NDArray[np.intp]  #: the first row that each one equals, which may be itself
     points: NDArray[np.float64] | None = None  #: the centred features, if they can be used
+    neighbors: "SimilarityGraph | None" = None  #: the rows' neighbour graph, unless this is it
 
     @cached_property
     def places(self) -> NDArray[np.float64] | None:
@@ -245,12 +247,15 @@ class RbfKernel(NeighborKernel):
     def fit(self, X: Any) -> SimilarityGraph:
         """Relate the rows of `X` to each other."""
         _check_dense_size(X.shape[0], "kernel='rbf'", "kernel='knn'")
-        _, typical, ranks = self._index_rows(X)
+        near = super().fit(X)
+        self.centre = None  # the classes follow from the affinities alone
         self.reference = ReferenceRows(X.copy(), self.index.metric)
         self.width = _natural_width(self.radii) if self.gamma == "auto" else self.gamma**-0.5
         weights = self._gaussian(X)
         np.fill_diagonal(weights, 0)
-        return SimilarityGraph(weights, typical, np.arange(len(ranks)), ranks, self.distinct[ranks])
+        return replace(
+            near, weights=weights, nodes=np.arange(self.n_rows), points=None, neighbors=near
+        )
 
     def fields(self) -> Tree:
         return super().fields() | {"rbf_width": float(self.width)}
@@ -272,6 +277,9 @@ class RbfKernel(NeighborKernel):
 
 class PrecomputedKernel:
     """The user's own affinities, averaged with their transpose."""
+
+    def __init__(self, n_neighbors: int):
+        self.n_neighbors = n_neighbors
 
     def fit(self, X: Any) -> SimilarityGraph:
         """Relate the rows of `X` to each other."""
@@ -296,7 +304,11 @@ class PrecomputedKernel:
         self.degrees = weights.sum(axis=1)
         ranks = np.unique(self.degrees, return_inverse=True)[1]
         rows = np.arange(len(ranks))
-        return SimilarityGraph(weights, self._typicality(weights), rows, ranks, rows)
+        graph = SimilarityGraph(weights, self._typicality(weights), rows, ranks, rows)
+        near, typical = as_neighbors(_thinned(weights, self.n_neighbors))
+        # A narrow kernel misleads the one measure, and a graph without distances the other.
+        typical = np.maximum(typical, graph.typicality)
+        return replace(graph, neighbors=replace(graph, weights=near, typicality=typical))
 
     def relate(self, X: Any) -> NewAffinities:
         """Relate new rows, given as their affinities to the fitted ones."""
@@ -335,7 +347,7 @@ class PrecomputedKernel:
 def make_kernel(settings: dict[str, Any]) -> NeighborKernel | PrecomputedKernel:
     """Return the kernel that a classifier's parameters name."""
     if settings["kernel"] == "precomputed":
-        return PrecomputedKernel()
+        return PrecomputedKernel(settings["n_neighbors"])
     search = [settings[name] for name in ("n_neighbors", "metric", "n_jobs", "random_state")]
     if settings["kernel"] == "rbf":
         return RbfKernel(settings["gamma"], *search)

@@ -23,7 +23,8 @@ def first_labels(
     settings: dict[str, Any], X: Any, known: NDArray, allowed: NDArray[np.bool_], n: int
 ) -> pd.DataFrame:
     """Choose rows before there are two classes to tell apart, when all are equally in doubt."""
-    chosen = choose_rows(make_kernel(settings).fit(X), known, np.ones(len(known)), allowed)
+    graph = make_kernel(settings).fit(X)
+    chosen = choose_rows(graph.neighbors or graph, known, np.ones(len(known)), allowed)
     return _table(
         {
             row: f"speaks for {served.sum():,} rows" if served.sum() > 1 else "a further sample"

@@ -34,7 +34,7 @@ def group_table(
     findings: Findings, predicted: NDArray[Any], names: pd.Index | None
 ) -> pd.DataFrame:
     """One line a novel group, from the largest."""
-    rows, reached = findings.typical_first(), findings.evidence.reached
+    rows, reached = findings.typical_first(), findings.given.reached
     members = pd.DataFrame(
         {
             "row": rows,
