@@ -163,6 +163,15 @@ def missing_class(folder):
         yield per_class, *map(format, np.mean(lines, axis=0), formats)
 
 
+def false_groups(folder):
+    """Each simulated class is one cluster, so any group is false if every class has labels."""
+    yield "Simulated bursts", "Catalogues of 100 with a group"
+    for n_rows in (300, 500, 1000, 2512):
+        catalogues = (make_grb_like(n_rows, random_state=seed) for seed in range(100))
+        models = (PriorWeightedLabelPropagation().fit(b.data, b.target) for b in catalogues)
+        yield f"{n_rows:,}", sum(model.novel_groups_.max() >= 0 for model in models)
+
+
 def intervals(model, truth):
     """Whether each class's interval covers its share, its high over its low, and its echo."""
     table, shares = model.summary().iloc[: truth.max() + 1], np.bincount(truth) / len(truth)
@@ -256,7 +265,9 @@ def cost(folder):
 
 
 if __name__ == "__main__":
-    sections = {f.__name__: f for f in (learning, missing_class, shares, biased, cost)}
+    sections = {
+        f.__name__: f for f in (learning, missing_class, false_groups, shares, biased, cost)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("sections", nargs="*", default=sections, help=", ".join(sections))
