@@ -71,8 +71,8 @@ def labelled_bursts(n_rows, share=None):
 
 
 def in_new_process(*arguments, **environment):
-    """Wall time, the peak memory of the largest process, and what was printed."""
-    start, peak = time.perf_counter(), 0
+    """Wall time, the peak memory of the largest process and of all, and what was printed."""
+    start, peak, total = time.perf_counter(), 0, 0
     with tempfile.TemporaryFile("w+") as printed:
         command = [sys.executable, *map(str, arguments)]
         streams = {"stdout": printed, "stderr": printed, "cwd": Path(__file__).parent}
@@ -80,13 +80,15 @@ def in_new_process(*arguments, **environment):
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]
-                peak = max(peak, *(member.memory_info().rss for member in family))
+                sizes = [member.memory_info().rss / 2**30 for member in family]
+                peak, total = max(peak, *sizes), max(total, sum(sizes))
             time.sleep(min(0.1, (time.perf_counter() - start) / 20))
         printed.seek(0)
         text = printed.read()
     if process.returncode not in (0, USAGE_ERROR):
         raise RuntimeError(text)
-    return time.perf_counter() - start, f"{peak / 2**30:.2f} GiB", text
+    memory = f"{peak:.2f} GiB" + f" ({total:.2f} in all)" * (total > 1.1 * peak)
+    return time.perf_counter() - start, memory, text
 
 
 def scores():
@@ -158,7 +160,7 @@ def tuning():
     fewest = np.argmin([np.sum(each == "dubious") for each in flags])
     rank = runs[1][1].cv_results_["rank"][fewest]
     times = (against(baseline, seconds) for seconds, _ in runs)
-    yield "10 UMAP settings", f"{baseline:.3g} s", *times, f"its choice is our number {rank}"
+    yield "10 UMAP settings", f"{baseline:.3g} s", *times, f"its choice ranks {rank} of ours"
 
 
 def propagation():
@@ -215,7 +217,7 @@ def existing_map():
     seconds, quick = timed(lambda: audit(check_islands=True).fit(X, embedding=Y))
     full = full_audit(X, Y)
     yield (
-        f"The audit ({quick.n_permutations_} shuffles)",
+        f"The audit (shuffles: {quick.n_permutations_})",
         f"{seconds:.3g} s",
         f"{seconds / baseline:.1f}x",
         f"{np.mean(quick.flags_ == full.flags_):.2%} of flags as from the full computation",

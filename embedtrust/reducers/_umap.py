@@ -100,16 +100,17 @@ class UMAP(Reducer):
         settings = self.settings_for(n_rows)
         settings.update(metric=metric, random_state=seed)
         distances, indices = neighbor_graph(X, settings["n_neighbors"] - 1, metric, seed)
-        own_first = (
-            np.column_stack([np.arange(n_rows), indices]).astype(np.int32),
-            np.column_stack([np.zeros(n_rows), distances]).astype(np.float32),
-        )
+        indices = np.column_stack([np.arange(n_rows), indices]).astype(np.int32)
+        distances = np.column_stack([np.zeros(n_rows), distances]).astype(np.float32)
         if not self.compatibility_layout and str(self.init) in _STARTS_FROM_PCA:
             # Given the neighbours, UMAP reads X only for its starting layout.
-            X = _compact_start(X, indices, self.n_components, seed)
+            X = _compact_start(X, indices[:, 1:], self.n_components, seed)
         # UMAP would cut every edge longer than the metric's maximum, but ours are rescaled.
         model = umap.UMAP(
-            **settings, precomputed_knn=own_first, disconnection_distance=np.inf, n_jobs=1
+            **settings,
+            precomputed_knn=(indices, distances),
+            disconnection_distance=np.inf,
+            n_jobs=1,
         )
         with warnings.catch_warnings():
             # These concern transform, which we never call, and the starting layout.

@@ -143,7 +143,8 @@ def fit_map(reducer: Any, X: Matrix, seed: int) -> tuple[Any, np.ndarray]:
     """A fitted copy of ``reducer``, and its map of ``X``. It is never shown any labels."""
     with _isolated(seed):
         fitted = seeded(reducer, seed)
-        Y = fitted.fit_transform(X.copy())
+        copies_it = getattr(type(fitted), "fit", None) is Reducer.fit
+        Y = fitted.fit_transform(X if copies_it else X.copy())
     Y = np.array(Y.toarray() if sparse.issparse(Y) else Y, dtype=np.float64, order="C")
     if Y.ndim != 2 or len(Y) != X.shape[0] or not Y.size:
         raise ValueError(
