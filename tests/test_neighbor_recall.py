@@ -57,3 +57,14 @@ def test_the_command_prints_it(large, tmp_path, capsys):
     assert said.count("% (approximate search, measured on a sample)") == 2
     assert said.count("Search for neighbours in the data: recall ") == 2
     assert "neighbour recall" not in said.lower()  # which is a map's, in tune
+
+
+def test_a_crowd_of_equal_rows_does_not_hide_what_the_others_lose():
+    table = np.vstack([X, np.full((60_000, 30), 3.0)])
+    index = NeighborIndex(table, exact_limit=1000)
+    found = index.graph(10)[1]
+    true = NearestNeighbors().fit(X).kneighbors(n_neighbors=10)[1]
+    recall = (found[: len(X), :, None] == true[:, None]).any(axis=2).mean()
+    assert recall > 0.95
+    assert index.recall(10) == pytest.approx(recall, abs=0.02)
+    assert (found[-1] == len(X) + np.arange(10)).all()

@@ -49,12 +49,18 @@ def _scan_cells(
                 scan_tile(queries, active[:n_active], X, order[tile], rough[tile])
 
 
+def _distinct_rows(X: np.ndarray) -> np.ndarray:
+    """The first of each set of equal rows, ascending."""
+    along = np.einsum("ij,j->i", X, np.random.default_rng(0).normal(size=X.shape[1]))
+    return np.sort(np.unique(along, return_index=True)[1])
+
+
 class _Cells:
     """About 2 sqrt(n) k-means centres of the rows, which balances choosing cells and scanning."""
 
-    def __init__(self, X: np.ndarray, rng: np.random.Generator, n_jobs: int | None) -> None:
-        n_cells = int(2 * np.sqrt(len(X)))
-        sample = X[rng.permutation(len(X))[: _TRAINING_ROWS * n_cells]]
+    def __init__(self, X: np.ndarray, shuffled: np.ndarray, n_jobs: int | None) -> None:
+        n_cells = min(int(2 * np.sqrt(len(X))), len(shuffled))
+        sample = X[shuffled[: _TRAINING_ROWS * n_cells]]
         self._origin = np.median(sample, axis=0)
         self._set_centres(sample[:n_cells] - self._origin)
         for _ in range(_TRAINING_ROUNDS):
@@ -90,19 +96,22 @@ class ApproximateSearch:
     def __init__(
         self, X: np.ndarray, seed: int, most_candidates: float, n_jobs: int | None
     ) -> None:
-        rng = np.random.default_rng(seed)
-        self._cells = _Cells(X, rng, n_jobs)
+        # Equal rows count once. They find each other at any depth, and would hide the others' loss.
+        rng, distinct = np.random.default_rng(seed), _distinct_rows(X)
+        self._cells = _Cells(X, rng.permutation(distinct), n_jobs)
         cell_of = self._cells.nearest(X, n_jobs)
         sizes = np.bincount(cell_of, minlength=len(self._cells))
         self._starts = np.append(0, np.cumsum(sizes))
         self._rows = OrderedRows(X, np.argsort(cell_of, kind="stable"))
 
-        trial, self._witnesses = np.array_split(rng.permutation(len(X))[: 2 * _TRIAL_ROWS], 2)
+        drawn = np.resize(rng.permutation(distinct), np.clip(len(distinct), 2, 2 * _TRIAL_ROWS))
+        trial, self._witnesses = np.array_split(drawn, 2)
         nearest_first = self._cells.remoteness(X[trial]).argsort(axis=1)
         true = self._search_rows(trial, _RECALLED, len(sizes), n_jobs)[1]
         depths = np.take_along_axis(nearest_first.argsort(axis=1), cell_of[true], axis=1)
         least, ample = np.quantile(depths, [_LEAST_RECALL, _AMPLE_RECALL], method="higher")
-        candidates = sizes[nearest_first].mean(axis=0).cumsum()
+        n_distinct = np.bincount(cell_of[distinct], minlength=len(sizes))
+        candidates = n_distinct[nearest_first].mean(axis=0).cumsum()
         cheap, most = candidates.searchsorted([_FEW_CANDIDATES, most_candidates])
         self._n_probes = 1 + int(min(np.clip(cheap, least, ample), most))
 

@@ -61,10 +61,18 @@ def _offer(
 
 @numba.njit(nogil=True, cache=True)
 def scan_tile(
-    queries: Queries, active: np.ndarray, X: np.ndarray, rows: np.ndarray, rough_rows: np.ndarray
+    queries: Queries, asking: np.ndarray, X: np.ndarray, rows: np.ndarray, rough_rows: np.ndarray
 ) -> None:
-    """Offer some ``rows`` of ``X`` to the ``active`` queries."""
+    """Offer some ``rows`` of ``X`` to the ``asking`` queries."""
     Q, rough_Q, own, reach, distances, indices = queries
+    # A query whose neighbours are all copies of it can gain only earlier ones.
+    active, n_active, earliest = np.empty(len(asking), np.int64), 0, rows.min()
+    for i in asking:
+        active[n_active] = i
+        n_active += reach[i] > 0 or earliest < indices[i, -1]
+    if not n_active:
+        return
+    active = active[:n_active]
     gathered = np.empty((len(active), rough_Q.shape[1]), np.float32)
     for a in range(len(active)):
         source, target = rough_Q[active[a]], gathered[a]
