@@ -1,11 +1,13 @@
 """Run blocks of rows on threads."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import Any
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
@@ -13,6 +15,8 @@ from threadpoolctl import ThreadpoolController
 from embedtrust._progress import count_pass
 
 _default_jobs: ContextVar[int | None] = ContextVar("default_jobs", default=None)
+_BLAS_LOCK = threading.Lock()
+_blas_limits: list[Any] = []  # one for each user; only the first remembers the limits before it
 
 
 @contextmanager
@@ -42,6 +46,18 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread. That is set for the whole process, so the last user lifts it."""
+    with _BLAS_LOCK:
+        _blas_limits.append(_libraries().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _BLAS_LOCK:
+            _blas_limits.pop().restore_original_limits()
+
+
 def for_each_block(
     work: Callable[[slice], None], n_rows: int, block_size: int, n_jobs: int | None
 ) -> None:
@@ -49,7 +65,7 @@ def for_each_block(
     blocks = [slice(i, min(i + block_size, n_rows)) for i in range(0, n_rows, block_size)]
     n_threads = min(thread_count(n_jobs), len(blocks)) if len(blocks) > 1 else 1
     count = count_pass(len(blocks))
-    with _libraries().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         if n_threads == 1:
             count.collect(map(work, blocks))
             return

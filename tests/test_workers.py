@@ -11,9 +11,11 @@ import psutil
 import pytest
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from sklearn.exceptions import NotFittedError
+from threadpoolctl import threadpool_info, threadpool_limits
 from toy_reducers import FailsOnThirdFit, Projection
 
 from embedtrust import EmbeddingReliability
+from embedtrust._threads import one_blas_thread
 from embedtrust.model_selection import tune
 from embedtrust.reliability._workers import Workers
 
@@ -206,3 +208,18 @@ def test_an_error_in_the_caller_stops_the_tasks_that_it_left_running():
     with pytest.raises(ZeroDivisionError) as raised:
         work_and_fail()
     assert not psutil.pid_exists(raised.value.args[0])
+
+
+def test_the_blas_limit_lasts_until_its_last_user_leaves_in_whatever_order():
+    def limits():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    first, second = one_blas_thread(), one_blas_thread()  # as two threads' would interleave
+    with threadpool_limits(2, user_api="blas"):
+        before = limits()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert 1 in limits()
+        second.__exit__(None, None, None)
+        assert limits() == before

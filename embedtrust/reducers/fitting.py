@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from embedtrust._neighbors import Matrix
 from embedtrust._progress import stage
+from embedtrust._threads import one_blas_thread
 from embedtrust._validation import FEATURE_FORMAT
 from embedtrust.reducers._base import Reducer
 from embedtrust.reducers._pacmap import global_seed_kept, is_pacmap, rebuilt
@@ -125,7 +126,13 @@ def _isolated(seed: int) -> Iterator[None]:
     Results can depend on the number of threads, which differs between a worker and its parent.
     """
     plain_arrays = config_context(transform_output="default")
-    with _ONE_FIT_AT_A_TIME, global_seed_kept(), threadpool_limits(1), plain_arrays:
+    with (
+        _ONE_FIT_AT_A_TIME,
+        global_seed_kept(),
+        one_blas_thread(),
+        threadpool_limits(1),
+        plain_arrays,
+    ):
         n_threads = numba.get_num_threads()
         states = np.random.get_state(), random.getstate()  # noqa: NPY002
         numba.set_num_threads(1)
