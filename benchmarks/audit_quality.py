@@ -14,11 +14,12 @@ import pandas as pd
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.preprocessing import scale
 
 from embedtrust import EmbeddingReliability, reliability_scores
 from embedtrust.datasets import make_grb_like
 from embedtrust.model_selection import tune
-from embedtrust.reliability._flags import flag, shuffles_needed, thresholds
+from embedtrust.reliability._flags import flag, scatter_of, shuffles_needed, thresholds
 
 
 def load(name, folder):
@@ -68,20 +69,28 @@ def large_tables(folder):
     """Tables just large enough to stop early: real, and simulated to be awkward."""
     rng, n_rows = np.random.default_rng(0), 21_000
     latent, shuttle = rng.normal(size=(n_rows, 2)), load("shuttle", folder)
+    noisy = latent[:, :1] + np.random.default_rng(1).normal(0, 0.1, (n_rows, 4))
     yield "shuttle", shuttle[rng.permutation(len(shuttle))[:n_rows]]
     yield "simulated bursts", make_grb_like(n_rows).data.to_numpy()
     yield "simulated counts", rng.poisson(np.exp(latent @ rng.normal(0, 0.5, (2, 8)))) * 1.0
+    yield "2 measurements and 2 rare marks", scale(np.hstack([noisy[:, :2], noisy[:, 2:] > 1.5]))
     yield "2 round clusters in 3 dimensions", make_blobs(n_rows, 3, centers=2, random_state=0)[0]
     yield "5 round clusters in 20", make_blobs(n_rows, 20, centers=5, random_state=0)[0]
 
 
 def few_shuffles(folder):
-    yield "21,000 rows of", "Reducer", "Scatter", "Stop at one", "Fewest flags as from all 8"
-    for (name, X), reducer in product(large_tables(folder), ("umap", "pacmap", "pca")):
+    yield (
+        "21,000 rows of",
+        "Reducer",
+        "Scatter",
+        "Clear of both thresholds",
+        "Fewest flags as from all 8",
+    )
+    for (name, X), reducer in product(large_tables(folder), ("umap", "pacmap")):
         fitted = audit(reducer, n_permutations=8).fit(X)
         each = fitted.null_scores_.reshape(8, 1, -1)
         limits = np.array([thresholds(one, 0.05, 0.95) for one in each])
-        scatter = limits.std(axis=0, ddof=1).max() / np.ptp(fitted.thresholds_)
+        scatter = scatter_of(each[:, 0])
         stops = np.array([shuffles_needed(fitted.scores_, one, 0.05, 0.95) == 1 for one in each])
         same = [np.mean(flag(fitted.scores_, pair) == fitted.flags_) for pair in limits[stops]]
         yield name, reducer, f"{scatter:.1%}", stops.sum(), f"{min(same):.1%}" if same else ""

@@ -17,13 +17,7 @@ from embedtrust.exceptions import EmbedTrustWarning
 from embedtrust.reducers import fitting, registered_reducers
 from embedtrust.reliability._fits import Fits
 from embedtrust.reliability._fitted_map import FittedMap
-from embedtrust.reliability._flags import (
-    cautious_errors,
-    flag,
-    percentiles,
-    threshold_errors,
-    thresholds,
-)
+from embedtrust.reliability._flags import flag, percentiles, thresholds
 from embedtrust.reliability._null import draw_null
 from embedtrust.reliability._placement import Placed, Placement
 from embedtrust.reliability._procedure import Tables, check_audit
@@ -88,7 +82,8 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     scores_, local_scores_ : ndarray of shape (n_samples,)
     flags_ : ndarray of str of shape (n_samples,)
     thresholds_, threshold_errors_ : tuple of float
-        The low and the high threshold, and their standard errors.
+        The low and the high threshold, and their standard errors. Where "auto" stops before five
+        shuffles, the errors are a cautious estimate, from shuffles of samples of the rows.
     null_scores_ : ndarray
         The pooled scores of all shuffles.
     null_percentiles_ : ndarray of shape (n_samples,)
@@ -188,10 +183,10 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
                 self.reducer_, self.embedding_ = fits.embed(Y)
                 self._score(features, procedure.settings)
                 self._set_islands(features)
-                self.permute_, self.n_permutations_, self.n_null_rows_ = None, 0, 0
+                self.permute_: str | None = None
+                self.n_permutations_, self.n_null_rows_ = 0, 0
                 if self.n_permutations:
-                    self.permute_, null_scores = draw_null(fits, self.embedding_, self.scores_)
-                    self._set_thresholds(null_scores)
+                    self._set_null(*draw_null(fits, self.embedding_, self.scores_))
                     self._flag(features, fits.repeats())
         self._warn_of_rows_off_the_map()
         return self
@@ -207,13 +202,12 @@ class EmbeddingReliability(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.exact_neighbors_ = scored.index.exact
         self.neighbor_recall_ = scored.index.recall(self.neighbors_.shape[1])
 
-    def _set_thresholds(self, null_scores: np.ndarray) -> None:
+    def _set_null(self, permute: str, null_scores: np.ndarray, errors: tuple[float, float]) -> None:
         quantiles = self.dubious_quantile, self.trustworthy_quantile
+        self.permute_, self.threshold_errors_ = permute, errors
         self.n_permutations_, self.n_null_rows_ = null_scores.shape
         self.null_scores_ = null_scores[~np.isnan(null_scores)]
         self.thresholds_ = thresholds(null_scores, *quantiles)
-        errors = cautious_errors if self.n_permutations == "auto" else threshold_errors
-        self.threshold_errors_ = errors(null_scores, *quantiles)
 
     @stage("checking the islands")
     def _audit_islands(self, features: Matrix, Y: np.ndarray) -> IslandAudit:

@@ -67,6 +67,13 @@ class Fits(Workers):
                 raise found
         return maps
 
+    def small_copies(self, permute: str, n_copies: int) -> list[Any]:
+        """The maps of shuffled samples of the rows, or the errors that they were too small for."""
+        wanted: list[Fit] = [("small_null_map", permute, number) for number in range(n_copies)]
+        self._results(self._running.copy())
+        self._start(wanted, [])
+        return self._results(wanted)
+
     def _results(self, wanted: list[Fit], likely_next: str | None = None) -> list[Any]:
         while self._running and self._missing(wanted):
             (self._done[self._running.pop(0)],) = self.take(1)

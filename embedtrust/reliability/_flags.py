@@ -10,10 +10,13 @@ from embedtrust.reliability._scores import UNDEFINED_SCORE
 
 FLAGS = ("trustworthy", "intermediate", "dubious")
 MIN_SHUFFLES = 5  # with fewer, their scatter says too little about the thresholds' error
-ASSUMED_SCATTER = 0.075  # of a large table's thresholds until then, as a share of the null's span
+LEAST_SCATTER = 0.075  # allowed for until then, as a share of the null's span
+# Shuffles that scatter more than this give maps of several kinds, and a rare one may be unseen.
+_UNLIKE_SCATTER, _UNLIKE_SHUFFLES = 0.2, 40
 MAX_SHUFFLES = 100
 SETTLED_SHARE = 0.01
 _SCORED_SHARE = 0.1  # of the rows of a large table's shuffle
+_TAILS = 0.05, 0.95  # the ends of the null's span
 _TAIL_ROWS = 250  # or enough for this many to lie beyond either threshold
 _CAUTION = 2.0  # thresholds are allowed for as being off by this many standard errors
 _ROUNDING = 1e-9  # scores closer than this are equal
@@ -56,24 +59,35 @@ def threshold_errors(null_scores: np.ndarray, low: float, high: float) -> tuple[
     return errors[0], errors[1]
 
 
-def cautious_errors(null_scores: np.ndarray, low: float, high: float) -> tuple[float, float]:
+def scatter_of(null_scores: np.ndarray) -> float:
+    """How far either tail of the null moves between shuffles, as a share of its span."""
+    tails, (bottom, top) = (
+        np.nanquantile(null_scores, _TAILS, axis=1),
+        thresholds(null_scores, *_TAILS),
+    )
+    return float(tails.std(axis=1, ddof=1).max() / max(top - bottom, _ROUNDING))
+
+
+def cautious_errors(
+    null_scores: np.ndarray, low: float, high: float, scatter: float = LEAST_SCATTER
+) -> tuple[float, float]:
     """`threshold_errors`, with a floor while the shuffles are too few to measure them well.
 
-    The assumed scatter counts as one of as many observations as there are shuffles.
+    The expected ``scatter`` counts as one of as many observations as there are shuffles.
     """
     errors, n_shuffles = threshold_errors(null_scores, low, high), len(null_scores)
     if n_shuffles >= MIN_SHUFFLES:
         return errors
-    bottom, top = thresholds(null_scores, min(low, 0.05), max(high, 0.95))
-    lower, upper = np.fmax(errors, ASSUMED_SCATTER * (top - bottom) / n_shuffles)
+    bottom, top = thresholds(null_scores, min(low, _TAILS[0]), max(high, _TAILS[1]))
+    lower, upper = np.fmax(errors, scatter * (top - bottom) / n_shuffles)
     return float(lower), float(upper)
 
 
-def fewest_shuffles(n_permutations: int | str, large: bool) -> int:
+def fewest_shuffles(n_permutations: int | str, one_may_do: bool) -> int:
     """How many shuffles are sure to be needed."""
     if n_permutations != "auto":
         return int(n_permutations)
-    return 1 if large else MIN_SHUFFLES
+    return 1 if one_may_do else MIN_SHUFFLES
 
 
 def rows_to_score(n_rows: int, low: float, high: float) -> int:
@@ -82,9 +96,23 @@ def rows_to_score(n_rows: int, low: float, high: float) -> int:
     return min(n_rows, round(max(_SCORED_SHARE * n_rows, _TAIL_ROWS / tail)))
 
 
-def shuffles_needed(scores: np.ndarray, null_scores: np.ndarray, low: float, high: float) -> int:
-    """A cautious estimate of how many shuffles leave under 1% of the flags open to change."""
-    limits, errors = thresholds(null_scores, low, high), cautious_errors(null_scores, low, high)
+def shuffles_needed(
+    scores: np.ndarray,
+    null_scores: np.ndarray,
+    low: float,
+    high: float,
+    scatter: float = LEAST_SCATTER,
+) -> int:
+    """A cautious estimate of how many shuffles leave under 1% of the flags open to change.
+
+    ``scatter`` is that expected of the shuffles, while they are too few to show their own.
+    """
+    if len(null_scores) >= MIN_SHUFFLES:
+        scatter = scatter_of(null_scores)
+    if scatter > _UNLIKE_SCATTER and len(null_scores) < _UNLIKE_SHUFFLES:
+        return _UNLIKE_SHUFFLES
+    limits = thresholds(null_scores, low, high)
+    errors = cautious_errors(null_scores, low, high, scatter)
     # A threshold errs one way only, so half of the rows within reach of it can change.
     within_reach = [
         np.abs(scores - limit) < _CAUTION * error - _ROUNDING

@@ -1,6 +1,6 @@
 """The null: the scores that the same procedure earns on shuffled copies of the data."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,25 +15,42 @@ from embedtrust.reliability._scored_map import ScoreSettings, score_map
 # shuffling rows then only mixes the columns' distributions, which flatters independent noise.
 _MATERIAL_SHARE = 0.02, 0.3
 _EVENNESS = 0.85, 0.97  # of the spreads, between which it passes from one to the other
+_SMALL_COPIES = 6
 
 
-def draw_null(fits: Fits, Y: np.ndarray, scores: np.ndarray) -> tuple[str, np.ndarray]:
-    """The shuffle used and its scores, a row a copy: a fixed number, or until flags settle."""
+class Null(NamedTuple):
+    permute: str
+    scores: np.ndarray  # a row for each shuffled copy
+    errors: tuple[float, float]  # of the thresholds
+
+
+def draw_null(fits: Fits, Y: np.ndarray, scores: np.ndarray) -> Null:
+    """Map shuffled copies: a fixed number, or until the flags settle."""
     design = fits.procedure.design
     permute = _choose_shuffle(fits, scores)
     _check_is_honest(fits, fits.shuffled(permute, 1)[0], Y)
-    n_shuffles = design.fewest
+    n_shuffles, quantiles, scatter = design.fewest, design.quantiles, _flags.LEAST_SCATTER
     while True:
         null_scores = np.array([found.scores for found in fits.shuffled(permute, n_shuffles)])
         if design.n_permutations != "auto":
-            return permute, null_scores
-        needed = min(
-            _flags.shuffles_needed(scores, null_scores, *design.quantiles), _flags.MAX_SHUFFLES
-        )
-        if needed <= n_shuffles:
-            return permute, null_scores
+            return Null(permute, null_scores, _flags.threshold_errors(null_scores, *quantiles))
+        needed = _flags.shuffles_needed(scores, null_scores, *quantiles, scatter)
+        if needed <= n_shuffles < _flags.MIN_SHUFFLES:
+            scatter = max(scatter, _scatter_of_small_copies(fits, permute))
+            needed = _flags.shuffles_needed(scores, null_scores, *quantiles, scatter)
+        if (needed := min(needed, _flags.MAX_SHUFFLES)) <= n_shuffles:
+            errors = _flags.cautious_errors(null_scores, *quantiles, scatter)
+            return Null(permute, null_scores, errors)
         fits.expect_more(needed - n_shuffles)
         n_shuffles += 1
+
+
+def _scatter_of_small_copies(fits: Fits, permute: str) -> float:
+    """Samples of the rows give other thresholds, but show cheaply whether shuffles map alike."""
+    maps = fits.small_copies(permute, _SMALL_COPIES)
+    if any(isinstance(found, ValueError) for found in maps):
+        return np.inf
+    return _flags.scatter_of(np.array([found.scores for found in maps]))
 
 
 def _choose_shuffle(fits: Fits, scores: np.ndarray) -> str:

@@ -1,6 +1,6 @@
 """How a table becomes a scored map, and the checks that come before the first one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +17,14 @@ from embedtrust._validation import (
     draw_seed,
     row_names,
 )
-from embedtrust.reducers import fitting
+from embedtrust.reducers import Reducer, fitting
 from embedtrust.reliability._flags import fewest_shuffles, rows_to_score
 from embedtrust.reliability._scored_map import ScoreSettings, wide_scores
 from embedtrust.reliability._shuffles import shuffle, shuffles_to_try
 
 _SAMPLE_ROWS = 400
-REAL, NULL, RECHECK = range(3)  # the kinds of fit, which get different seeds
+_SMALL_ROWS = 2000
+REAL, NULL, RECHECK, SMALL = range(4)  # the kinds of fit, which get different seeds
 
 
 class Tables(NamedTuple):
@@ -92,6 +93,17 @@ class Procedure:
                 raise
             return error  # centred values can be negative, which a log or NMF cannot take
 
+    def small_null_map(self, tables: Tables, permute: str, number: int) -> MapScores | ValueError:
+        """`null_map` of a sample of the rows, or the error if the settings need more of them."""
+        order = np.random.default_rng(self._seeds(SMALL, number)).permutation(tables.raw.shape[0])
+        rows = order[:_SMALL_ROWS]
+        small = replace(self, design=self.design._replace(n_scored=len(rows)))
+        try:
+            self.settings.check(len(rows))
+            return small.null_map(Tables(*(X[rows] for X in tables)), permute, number, SMALL)
+        except ValueError as error:
+            return error
+
     def _scored(self, X: Matrix, Y: np.ndarray, seed: int) -> MapScores:
         rows = np.random.default_rng(seed).choice(len(Y), self.design.n_scored, replace=False)
         scores = wide_scores(X, Y, np.sort(rows), self.settings, self.n_threads)
@@ -139,7 +151,9 @@ def check_audit(
         if Y is not None and is_count(getattr(reducer, "n_components", None)):
             check_same_axes(Y.shape[1], reducer.n_components)
     large = settings.is_large(X.shape[0])
-    fewest = fewest_shuffles(audit.n_permutations, large)
+    # A projection of shuffled data may take other axes each time, so no one shuffle stands for all.
+    follows_neighbors = isinstance(reducer, Reducer) and not reducer.linear
+    fewest = fewest_shuffles(audit.n_permutations, large and follows_neighbors)
     n_scored = rows_to_score(X.shape[0], *quantiles) if large else X.shape[0]
     design = NullDesign(
         shuffles, audit.n_permutations, quantiles, audit.n_repeats, fewest, n_scored
