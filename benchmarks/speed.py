@@ -3,7 +3,7 @@
     python benchmarks/speed.py [SECTION ...]
 
 All data is simulated. Each ratio comes from one run, with the answers compared. Run it on a quiet
-machine; all sections together take about an hour and a half on two cores.
+machine; all sections together take about forty minutes on two cores.
 """
 
 import argparse

@@ -4,7 +4,7 @@
 
 Words choose the features whose names hold them. The data is simulated clusters with five labels
 each. The maps are PCA's, so that the times are of embedtrust's own work. Run it on a quiet machine;
-it takes about five minutes on two cores.
+it takes about three minutes on two cores.
 """
 
 import sys
